@@ -1,0 +1,138 @@
+//! Edits the private copy of tokio so that its `sync`, `io`, `fs` and `select!` call the simulator
+//! wherever they would call tokio's own runtime. `dejasim-tokio`'s `hooks` module answers the calls.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use cargo_metadata::semver::Version;
+
+/// Hooks the unedited source of tokio `version` in the folder `copy`.
+pub fn apply(copy: &Path, version: &Version) -> anyhow::Result<()> {
+    let coop = if version.minor < 44 {
+        "runtime/coop.rs"
+    } else {
+        "task/coop/mod.rs"
+    };
+    let preempt = "crate::dejasim::preempt();";
+    let edits = [
+        // Cargo shows the warnings of a path dependency, and these are not the user's to mend.
+        ("lib.rs", Edit::Prepend("#![allow(warnings)] ")),
+        ("lib.rs", Edit::Append("\nmod dejasim;\n")),
+        (
+            "dejasim.rs",
+            Edit::Write(include_str!("hooks/dejasim.rs.in")),
+        ),
+        (
+            "blocking.rs",
+            Edit::Write(include_str!("hooks/blocking.rs.in")),
+        ),
+        (coop, Edit::Append(include_str!("hooks/budget.rs.in"))),
+        (coop, Edit::Open("fn poll_proceed(", preempt)),
+        ("sync/notify.rs", Edit::Open("pub fn notified(", preempt)),
+        (
+            "runtime/context.rs",
+            Edit::Open("fn budget<R>(", "return Ok(coop::Budget::simulated(f));"),
+        ),
+        // This spreads a `watch` channel's waiters over lists, and so only decides the order in
+        // which they wake. The scheduler varies that already.
+        (
+            "runtime/context.rs",
+            Edit::Open(
+                "fn thread_rng_n(",
+                "if crate::dejasim::simulating() { return 0; }",
+            ),
+        ),
+        (
+            "macros/support.rs",
+            Edit::Open(
+                "fn thread_rng_n(",
+                "if crate::dejasim::simulating() { return crate::dejasim::first_branch(n); }",
+            ),
+        ),
+        (
+            "future/block_on.rs",
+            Edit::Open(
+                "fn block_on<",
+                "if crate::dejasim::simulating() { return crate::dejasim::block_on(f); }",
+            ),
+        ),
+        (
+            "sync/mpsc/bounded.rs",
+            Edit::Replace("crate::time::timeout(", "crate::dejasim::timeout("),
+        ),
+    ];
+    for (file, edit) in edits {
+        edit.apply(&copy.join("src").join(file)).with_context(|| {
+            format!(
+                "cannot hook src/{file} of tokio {version}; update cargo-dejasim, or lock an \
+                 earlier tokio with `cargo update tokio --precise VERSION`"
+            )
+        })?;
+    }
+    Ok(())
+}
+
+/// One change to a file. Those inside a file add no line, so tokio's line numbers still hold.
+#[derive(Clone, Copy)]
+enum Edit {
+    Write(&'static str),
+    Prepend(&'static str),
+    Append(&'static str),
+    /// Opens the body of each function whose signature holds the anchor with a statement.
+    Open(&'static str, &'static str),
+    Replace(&'static str, &'static str),
+}
+
+impl Edit {
+    fn apply(self, file: &Path) -> anyhow::Result<()> {
+        let read = || fs::read_to_string(file);
+        let edited = match self {
+            Self::Write(text) => text.to_owned(),
+            Self::Prepend(text) => text.to_owned() + &read()?,
+            Self::Append(text) => read()? + text,
+            Self::Open(anchor, statement) => open(&read()?, anchor, statement)?,
+            Self::Replace(anchor, text) => {
+                let source = read()?;
+                ensure!(source.contains(anchor), "`{anchor}` is not there");
+                source.replace(anchor, text)
+            }
+        };
+        Ok(fs::write(file, edited)?)
+    }
+}
+
+fn open(source: &str, anchor: &str, statement: &str) -> anyhow::Result<String> {
+    ensure!(source.contains(anchor), "`{anchor}` is not there");
+    let mut edited = String::new();
+    let mut rest = source;
+    while let Some(signature) = rest.find(anchor) {
+        let brace = rest[signature..]
+            .find('{')
+            .with_context(|| format!("`{anchor}` has no body"))?;
+        let (before, body) = rest.split_at(signature + brace + 1);
+        edited.extend([before, " ", statement]);
+        rest = body;
+    }
+    Ok(edited + rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_function_with_the_anchor_is_opened_on_its_own_line() {
+        let source = "fn a() {\n}\nfn b() {\n}\nfn a(x: u8) -> u8 {\n    x\n}\n";
+        assert_eq!(
+            open(source, "fn a(", "hook();").unwrap(),
+            "fn a() { hook();\n}\nfn b() {\n}\nfn a(x: u8) -> u8 { hook();\n    x\n}\n"
+        );
+    }
+
+    #[test]
+    fn a_missing_anchor_is_named() {
+        let error = open("fn b() {}", "fn a(", "hook();").unwrap_err();
+        assert_eq!(error.to_string(), "`fn a(` is not there");
+    }
+}

@@ -1,0 +1,3 @@
+//! tokio's own I/O traits and helpers.
+
+pub use tokio_real::io::*;
