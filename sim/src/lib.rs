@@ -1,1 +1,49 @@
 //! Deterministic simulation testing for async Rust.
+//!
+//! A test runs on one thread, with a virtual clock and a seeded scheduler, once for each of many
+//! seeds. A seed that fails replays bit for bit.
+//!
+//! ```
+//! use dejasim::time::{Duration, Instant, timeout};
+//!
+//! #[dejasim::test]
+//! async fn a_silent_peer_times_out() {
+//!     let start = Instant::now();
+//!     let answer = timeout(Duration::from_secs(30), std::future::pending::<()>()).await;
+//!     assert!(answer.is_err());
+//!     assert_eq!(start.elapsed(), Duration::from_secs(30));
+//! }
+//! ```
+//!
+//! | Folder | Job | Public names |
+//! |---|---|---|
+//! | `api` | what simulated code calls | [`task`], [`time`], [`random`], [`select!`], [`race`], [`Node`], [`ext`] |
+//! | `world` | one run: tasks, clock, choices, nodes | |
+//! | `search` | strategies, and stored schedules | [`search`] |
+//! | `sweep` | many runs: options, workers, proof | [`macro@test`], [`Sim`], [`Options`] |
+//! | `isolation` | the platform boundary | [`Isolation`] |
+//! | `report` | traces, failures, logs and their text | [`Report`], [`Run`], [`Failure`], [`Event`] |
+#![deny(unsafe_code)]
+
+mod api;
+mod isolation;
+mod report;
+pub mod search;
+mod sweep;
+mod world;
+
+pub use api::node::Node;
+pub use api::select::race;
+pub use api::task::{spawn, spawn_blocking, yield_now};
+pub use api::{ext, random, task, time};
+pub use dejasim_macros::{select, test};
+pub use report::logs::log_layer;
+pub use report::{
+    Divergence, Event, EventKind, Failure, FailureKind, Fingerprint, Outcome, Report, Run,
+    TaskLabel, WaitingTask,
+};
+pub use search::StrategyName;
+pub use sweep::entry::REPORT_VARIABLE;
+#[doc(hidden)]
+pub use sweep::entry::run_test;
+pub use sweep::{Error, Isolation, Options, Settings, Shard, Sim, TestResult, parse_seed};

@@ -1,0 +1,103 @@
+//! Groups of tasks, from which layers build runtimes and local sets.
+
+use super::node::Node;
+use crate::world::{World, current, executor};
+
+/// Tasks that are paused or dropped together. Groups nest, and each node has an outermost one.
+///
+/// On a group of another run, or outside a simulation, all but `child` do nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Group {
+    pub(crate) run_id: u32,
+    pub(crate) index: u32,
+}
+
+impl Group {
+    /// The group of the task that is running.
+    #[track_caller]
+    pub fn current() -> Group {
+        current::with("Group::current", |world| {
+            let index = world.current_task().map(|task| task.group);
+            Group {
+                run_id: world.run_id,
+                index: index.unwrap_or(world.nodes[0].default_group),
+            }
+        })
+    }
+
+    fn with<R>(self, f: impl FnOnce(&mut World) -> R) -> Option<R> {
+        current::try_with(|world| (world.run_id == self.run_id).then(|| f(world))).flatten()
+    }
+
+    /// Makes a group inside this one. Its tasks share `threads` threads: while that many of them
+    /// are in `thread::sleep` or blocked on a std lock, the others cannot run. With 0 they use the
+    /// threads of the group around them. A node's outermost group has no limit.
+    #[track_caller]
+    pub fn child(self, threads: u32) -> Group {
+        let index = self.with(|world| {
+            world
+                .groups
+                .add(self.index, world.groups.node_of(self.index), threads)
+        });
+        Group {
+            index: index.expect("this group belongs to another run, or there is no simulation"),
+            ..self
+        }
+    }
+
+    /// The node that the group is on.
+    pub fn node(self) -> Node {
+        Node {
+            index: self
+                .with(|world| world.groups.node_of(self.index))
+                .unwrap_or(0),
+        }
+    }
+
+    /// Keeps its tasks from running. Their wake-ups are kept.
+    pub fn pause(self) {
+        self.with(|world| world.set_paused(self.index, true));
+    }
+
+    /// Lets its tasks run again.
+    pub fn resume(self) {
+        self.with(|world| world.set_paused(self.index, false));
+    }
+
+    /// Drops its tasks now, oldest first, and any that are spawned in it later without a poll. A
+    /// task that is in mid-poll, such as a blocking job that has begun, ends that poll first.
+    pub fn kill(self) {
+        if self.with(|_| ()).is_some() {
+            executor::kill_group(self.index);
+        }
+    }
+
+    /// Whether it, or a group around it, was killed.
+    pub fn is_dead(self) -> bool {
+        self.with(|world| world.groups.is_dead(self.index))
+            .unwrap_or(true)
+    }
+
+    /// How many tasks are alive in it and in the groups inside it. This looks at every task.
+    pub fn task_count(self) -> usize {
+        self.with(|world| {
+            world
+                .living(|task| world.groups.contains(self.index, task.group))
+                .len()
+        })
+        .unwrap_or(0)
+    }
+
+    /// Moves the running task into this group, and returns the one that it was in.
+    #[track_caller]
+    pub fn enter(self) -> Group {
+        let left = Group::current();
+        self.with(|world| {
+            let node = world.groups.node_of(self.index);
+            world
+                .current_task()
+                .map(|task| (task.group, task.node) = (self.index, node))
+        });
+        left
+    }
+}

@@ -1,0 +1,11 @@
+//! What simulated code calls.
+
+pub mod ext;
+pub(crate) mod group;
+pub(crate) mod join;
+pub(crate) mod node;
+pub mod random;
+pub(crate) mod select;
+pub mod task;
+pub mod time;
+pub(crate) mod timer;

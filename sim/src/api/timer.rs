@@ -1,0 +1,216 @@
+//! The parts from which sleeps and timeouts are built, here and in the layers above.
+
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use super::time::Instant;
+use crate::report::EventKind;
+use crate::world::clock::{NEVER, nanos};
+use crate::world::tasks::Wait;
+use crate::world::timers::{Target, TimerKey};
+use crate::world::waker::TaskRef;
+use crate::world::{Site, World, current};
+
+/// One alarm, which can be moved, and is cancelled when dropped. It spends no budget.
+#[derive(Debug, Default)]
+pub struct Timer(Option<TimerKey>);
+
+impl Timer {
+    /// An alarm that is not set.
+    pub const fn new() -> Timer {
+        Timer(None)
+    }
+
+    /// Ready once the current node's clock reads `deadline`.
+    #[inline]
+    #[track_caller]
+    pub fn poll_until(&mut self, cx: &mut Context<'_>, deadline: Instant) -> Poll<()> {
+        self.poll_at(cx, None, |world| world.node().clock.when(deadline.0))
+    }
+
+    /// Ready once the world's clock, which no node's drift affects, reads `deadline`.
+    #[inline]
+    #[track_caller]
+    pub fn poll_until_world_time(&mut self, cx: &mut Context<'_>, deadline: Duration) -> Poll<()> {
+        self.poll_at(cx, None, |_| nanos(deadline))
+    }
+
+    /// Like [`poll_until`](Timer::poll_until), and a hang's report says that the task sleeps at `site`.
+    #[inline]
+    #[track_caller]
+    pub fn poll_sleep(&mut self, cx: &mut Context<'_>, deadline: Instant, site: Site) -> Poll<()> {
+        let what = if deadline.0 > i64::MAX as u64 {
+            "a sleep without end"
+        } else {
+            "a sleep"
+        };
+        self.poll_at(
+            cx,
+            Some(Wait {
+                what,
+                site: Some(site),
+            }),
+            |world| world.node().clock.when(deadline.0),
+        )
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn poll_at(
+        &mut self,
+        cx: &mut Context<'_>,
+        wait: Option<Wait>,
+        at: impl FnOnce(&World) -> u64,
+    ) -> Poll<()> {
+        let target = match TaskRef::of(cx.waker()) {
+            Some(task) => Target::Wake(task),
+            None => Target::Foreign(cx.waker().clone()),
+        };
+        let (poll, _unused) = current::with("a timer", |world| {
+            let at = at(world);
+            if at <= world.now {
+                return (
+                    Poll::Ready(()),
+                    (
+                        Some(target),
+                        self.0.take().and_then(|key| world.timers.cancel(key)),
+                    ),
+                );
+            }
+            if let (Some(_), Some(task)) = (wait, world.current_task()) {
+                task.wait = wait;
+            }
+            // A timer for `NEVER` is kept too, as `reset` may bring it forward.
+            match self.0.and_then(|key| world.timers.update(key, at)) {
+                Some(old) => (Poll::Pending, (Some(std::mem::replace(old, target)), None)),
+                None => {
+                    self.0 = Some(world.timers.insert(at, target));
+                    (Poll::Pending, (None, None))
+                }
+            }
+        });
+        poll
+    }
+
+    /// Moves the alarm, if it is set, so that whoever last polled it is woken at `deadline`.
+    #[inline]
+    pub fn reset(&mut self, deadline: Instant) {
+        if let Some(key) = self.0 {
+            current::try_with(|world| {
+                let at = world.node().clock.when(deadline.0);
+                world.timers.update(key, at).is_some()
+            });
+        }
+    }
+
+    /// Unsets the alarm.
+    #[inline]
+    pub fn cancel(&mut self) {
+        if let Some(key) = self.0.take() {
+            drop(current::try_with(|world| world.timers.cancel(key)));
+        }
+    }
+}
+
+impl Drop for Timer {
+    #[inline]
+    fn drop(&mut self) {
+        self.cancel();
+    }
+}
+
+/// The deadline of a sleep that begins now, noted in the trace.
+#[inline]
+#[track_caller]
+pub fn begin_sleep(length: Duration, site: Site) -> Instant {
+    current::with("sleep", |world| {
+        world.trace(
+            EventKind::Sleep,
+            Some(site),
+            0,
+            nanos(length),
+            format_args!(""),
+        );
+        Instant(world.local_now().saturating_add(nanos(length)))
+    })
+}
+
+/// One timeout's entry in the trace, from which timelines and margins are made.
+#[derive(Debug)]
+pub struct TimeoutSpan {
+    /// Zero once it has ended, or if nothing is being recorded.
+    link: u64,
+    began: u64,
+    site: Site,
+}
+
+impl TimeoutSpan {
+    /// Begins a timeout of `limit`, and returns its deadline too.
+    #[inline]
+    #[track_caller]
+    pub fn begin(limit: Duration, site: Site) -> (TimeoutSpan, Instant) {
+        current::with("timeout", |world| {
+            let (link, limit) = (world.recorder.new_link(), nanos(limit));
+            world.trace(
+                EventKind::TimeoutSet,
+                Some(site),
+                link,
+                limit,
+                format_args!(""),
+            );
+            let link = if world.recorder.wants(EventKind::TimeoutSet) {
+                link
+            } else {
+                0
+            };
+            let deadline = if limit == NEVER {
+                NEVER
+            } else {
+                world.local_now().saturating_add(limit)
+            };
+            (
+                TimeoutSpan {
+                    link,
+                    began: world.now,
+                    site,
+                },
+                Instant(deadline),
+            )
+        })
+    }
+
+    /// The work finished first.
+    #[inline]
+    pub fn met(&mut self) {
+        self.end(EventKind::TimeoutMet);
+    }
+
+    /// The deadline came first.
+    #[inline]
+    pub fn fired(&mut self) {
+        self.end(EventKind::TimeoutFired);
+    }
+
+    #[inline(always)]
+    fn end(&mut self, how: EventKind) {
+        if self.link != 0 {
+            let link = std::mem::take(&mut self.link);
+            current::try_with(|world| {
+                world.trace(
+                    how,
+                    Some(self.site),
+                    link,
+                    world.now.saturating_sub(self.began),
+                    format_args!(""),
+                )
+            });
+        }
+    }
+}
+
+impl Drop for TimeoutSpan {
+    #[inline]
+    fn drop(&mut self) {
+        self.end(EventKind::TimeoutDropped);
+    }
+}

@@ -1,0 +1,67 @@
+//! What every platform can do.
+
+use std::sync::{Mutex, PoisonError};
+
+pub(crate) use corosensei::stack::DefaultStack as Stack;
+
+use super::Entry;
+use crate::sweep::job::Test;
+use crate::sweep::runner::Runner;
+use crate::sweep::{Error, Isolation, Options};
+
+/// Whether blocking calls are intercepted. If not, a pre-empted task's lock would block for real.
+pub(crate) const SEALED: bool = false;
+
+static STACKS: Mutex<Vec<Stack>> = Mutex::new(Vec::new());
+
+pub(crate) fn take_stack() -> Stack {
+    let spare = STACKS.lock().unwrap_or_else(PoisonError::into_inner).pop();
+    spare.unwrap_or_else(|| {
+        Stack::new(super::STACK_SIZE).expect("no memory is left for a task's stack")
+    })
+}
+
+pub(crate) fn return_stack(stack: Stack) {
+    STACKS
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .push(stack);
+}
+
+pub(crate) fn with_own_thread_locals<R>(job: impl FnOnce() -> R) -> R {
+    job()
+}
+
+pub(crate) fn with_shared_thread_locals(switch: &mut dyn FnMut()) {
+    switch();
+}
+
+pub(crate) fn on_the_side_heap<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+/// There are no worker processes.
+pub(crate) enum Launch {}
+
+pub(crate) fn launch(
+    entry: Entry,
+    _: &Options,
+    _: Option<String>,
+    _: &[String],
+) -> Result<Option<Launch>, Error> {
+    match entry {
+        Entry::Sweep => Ok(None),
+        Entry::Main => Err(Error::Worker(
+            "a test that builds its own runtime can be swept only on x86-64 Linux with glibc"
+                .into(),
+        )),
+    }
+}
+
+pub(crate) fn start_worker(launch: &Launch, _: Isolation) -> Result<Box<dyn Runner>, Error> {
+    match *launch {}
+}
+
+pub(crate) fn serve_or_recall(_: &Test, _: usize) -> Option<String> {
+    None
+}

@@ -1,0 +1,138 @@
+//! What runs and sweeps report: events, failures, fingerprints, and their text.
+
+pub(crate) mod backtrace;
+mod divergence;
+mod event;
+mod failure;
+pub(crate) mod logs;
+pub(crate) mod record;
+mod text;
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use divergence::Divergence;
+pub use event::{Event, EventKind};
+pub use failure::{Failure, FailureKind, TaskLabel, WaitingTask};
+
+use crate::search::Deviation;
+use crate::sweep::Isolation;
+
+/// A digest of a run's decisions, times, task events, bytes sent and outcome. It holds no address,
+/// path or line number, and is written as 16 hex digits.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Fingerprint(pub u64);
+
+impl fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl fmt::Debug for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for Fingerprint {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Fingerprint, String> {
+        let digits = u64::from_str_radix(text.trim(), 16);
+        digits
+            .map(Fingerprint)
+            .map_err(|_| format!("{text:?} is not a fingerprint, which is 16 hex digits"))
+    }
+}
+
+impl TryFrom<String> for Fingerprint {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Fingerprint, String> {
+        text.parse()
+    }
+}
+
+impl From<Fingerprint> for String {
+    fn from(fingerprint: Fingerprint) -> String {
+        fingerprint.to_string()
+    }
+}
+
+/// One run of a test.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// The seed of its choices and its entropy.
+    pub seed: u64,
+    /// Equal for two runs that did the same.
+    pub fingerprint: Fingerprint,
+    /// How many polls it took.
+    pub steps: u64,
+    /// The virtual time at its end.
+    pub time: Duration,
+    /// Why it failed, if it did.
+    pub failure: Option<Failure>,
+    /// Its events, as far as they were recorded.
+    pub trace: Vec<Event>,
+    /// How it differs from the calm run, if that was recorded.
+    pub deviations: Vec<Deviation>,
+}
+
+/// The verdict on a test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    /// Every seed passed.
+    Passed,
+    /// A seed failed, and failed in the same way when it was run again.
+    Failed,
+    /// The test did something that the simulator does not model.
+    Unsupported,
+    /// Two runs of one seed differed.
+    Nondeterministic,
+}
+
+/// The result of a sweep. Its `Display` is the report that a user reads.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The test's name.
+    pub test: String,
+    /// The verdict.
+    pub outcome: Outcome,
+    /// How many seeds ran, up to and including the first that failed.
+    pub seeds_run: u64,
+    /// How the seeds were kept apart in the end.
+    pub isolation: Isolation,
+    /// One seed in detail: the one that did not pass, or else the first.
+    pub run: Option<Run>,
+    /// Whether the calm order passes, where a seed failed and that could be tried.
+    pub passes_under_fifo: Option<bool>,
+    /// Where two runs of the seed part, if the test is non-deterministic.
+    pub divergence: Option<Divergence>,
+    /// A shell command that runs that seed again.
+    pub replay: String,
+    /// Each seed's fingerprint in order, if the option `fingerprints` is on.
+    pub fingerprints: Vec<Fingerprint>,
+}
+
+impl Report {
+    /// Why the reported seed failed, if it did.
+    pub fn failure(&self) -> Option<&Failure> {
+        self.run.as_ref()?.failure.as_ref()
+    }
+
+    /// The seed that did not pass.
+    pub fn failing_seed(&self) -> Option<u64> {
+        self.run
+            .as_ref()
+            .filter(|_| self.outcome != Outcome::Passed)
+            .map(|run| run.seed)
+    }
+}

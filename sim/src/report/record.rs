@@ -1,0 +1,386 @@
+//! A run's record: the running fingerprint, and the stream of bytes that carries all else out.
+//!
+//! Recording never allocates, so a traced run has the same heap addresses as an untraced one, and
+//! what was written before a crash survives it.
+
+use std::fmt::{self, Write as _};
+use std::io::{self, BufRead};
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::{Event, EventKind, Failure, FailureKind, Fingerprint, Run};
+use crate::search::{Deviation, Step};
+use crate::world::{Site, World};
+
+/// Folds `value` into `state`.
+#[inline(always)]
+pub(crate) const fn mix(state: u64, value: u64) -> u64 {
+    let product = (state ^ value ^ 0x243f_6a88_85a3_08d3) as u128 * 0x9e37_79b9_7f4a_7c15;
+    ((product >> 64) as u64 ^ product as u64).wrapping_add(state.rotate_left(23))
+}
+
+pub(crate) fn mix_bytes(state: u64, bytes: &[u8]) -> u64 {
+    // Four lanes, so that the multiplications overlap on a long message.
+    let (blocks, rest) = bytes.as_chunks::<32>();
+    let mut state = mix(state, bytes.len() as u64);
+    if !blocks.is_empty() {
+        let mut lanes = [state, 1, 2, 3];
+        for block in blocks {
+            let (words, _) = block.as_chunks::<8>();
+            lanes[0] = mix(lanes[0], u64::from_le_bytes(words[0]));
+            lanes[1] = mix(lanes[1], u64::from_le_bytes(words[1]));
+            lanes[2] = mix(lanes[2], u64::from_le_bytes(words[2]));
+            lanes[3] = mix(lanes[3], u64::from_le_bytes(words[3]));
+        }
+        state = mix(mix(lanes[0], lanes[1]), mix(lanes[2], lanes[3]));
+    }
+    let (words, tail) = rest.as_chunks::<8>();
+    for word in words {
+        state = mix(state, u64::from_le_bytes(*word));
+    }
+    mix(
+        state,
+        tail.iter().fold(0, |word, &byte| word << 8 | byte as u64),
+    )
+}
+
+/// What to keep of a run besides its verdict.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Recording {
+    /// A bit for each `EventKind`.
+    kinds: u64,
+    /// Events outside this range of steps are left out.
+    pub steps: (u64, u64),
+    pub deviations: bool,
+    /// Source lines that take a backtrace to find.
+    pub details: bool,
+}
+
+/// Logs and output are kept from this many steps earlier than other events.
+const LOG_STEPS: u64 = 100_000;
+
+impl Recording {
+    pub fn of(kinds: &[EventKind]) -> Recording {
+        let kinds = kinds.iter().fold(0, |mask, &kind| mask | 1 << kind as u64);
+        Recording {
+            kinds,
+            steps: (0, u64::MAX),
+            deviations: false,
+            details: false,
+        }
+    }
+
+    pub fn everything() -> Recording {
+        Recording {
+            details: true,
+            ..Recording::of(EventKind::ALL)
+        }
+    }
+
+    pub fn without(self, kind: EventKind) -> Recording {
+        Recording {
+            kinds: self.kinds & !(1 << kind as u64),
+            ..self
+        }
+    }
+
+    #[inline(always)]
+    pub fn has(&self, kind: EventKind) -> bool {
+        self.kinds & 1 << kind as u64 != 0
+    }
+}
+
+pub(crate) type Sink = Rc<dyn Fn(&[u8])>;
+
+const EVENT: u8 = b'e';
+const DEVIATION: u8 = b'd';
+const VERDICT: u8 = b'v';
+/// Ends a piece of text. It does not occur in UTF-8.
+const END_OF_TEXT: u8 = 0xff;
+
+pub(crate) struct Recorder {
+    fingerprint: u64,
+    sealed: Option<u64>,
+    recording: Recording,
+    sink: Sink,
+    links: u64,
+}
+
+impl Recorder {
+    pub fn new(recording: Recording, sink: Sink) -> Recorder {
+        Recorder {
+            fingerprint: 0,
+            sealed: None,
+            recording,
+            sink,
+            links: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn mix(&mut self, value: u64) {
+        self.fingerprint = mix(self.fingerprint, value);
+    }
+
+    pub fn mix_bytes(&mut self, bytes: &[u8]) {
+        self.fingerprint = mix_bytes(self.fingerprint, bytes);
+    }
+
+    #[inline(always)]
+    pub fn wants(&self, kind: EventKind) -> bool {
+        self.recording.has(kind)
+    }
+
+    #[inline(always)]
+    pub fn keeps_deviations(&self) -> bool {
+        self.recording.deviations
+    }
+
+    pub fn wants_details(&self) -> bool {
+        self.recording.details
+    }
+
+    #[inline(always)]
+    pub fn new_link(&mut self) -> u64 {
+        self.links += 1;
+        self.links
+    }
+
+    /// From here on only what the user's destructors say is kept.
+    pub fn seal(&mut self) {
+        self.sealed = Some(self.fingerprint);
+        self.recording.deviations = false;
+        self.recording.kinds &=
+            Recording::of(&[EventKind::Log, EventKind::Output, EventKind::Panic]).kinds;
+    }
+
+    pub fn fingerprint_with(&self, failure: Option<FailureKind>) -> Fingerprint {
+        Fingerprint(mix(
+            self.sealed.unwrap_or(self.fingerprint),
+            failure.map_or(0, |kind| kind as u64 + 1),
+        ))
+    }
+
+    #[cold]
+    pub fn deviation(&mut self, deviation: Deviation) {
+        let mut out = Out(&*self.sink);
+        out.head(DEVIATION, []);
+        out.json(&deviation);
+    }
+}
+
+struct Out<'a>(&'a dyn Fn(&[u8]));
+
+impl Out<'_> {
+    fn head<const N: usize>(&mut self, tag: u8, numbers: [u64; N]) {
+        self.0(&[tag]);
+        self.0(numbers.map(u64::to_le_bytes).as_flattened());
+    }
+
+    fn text(&mut self, text: &dyn fmt::Display) {
+        // An error can only come from the value's own `Display`, and leaves the text short.
+        _ = write!(self, "{text}");
+        self.0(&[END_OF_TEXT]);
+    }
+
+    fn json(&mut self, value: &impl serde::Serialize) {
+        serde_json::to_writer(&mut *self, value).expect("our records are plain data");
+        self.0(&[END_OF_TEXT]);
+    }
+}
+
+impl fmt::Write for Out<'_> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0(text.as_bytes());
+        Ok(())
+    }
+}
+
+impl io::Write for Out<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl World {
+    #[inline(always)]
+    pub fn trace_plain(&mut self, kind: EventKind) {
+        if self.recorder.wants(kind) {
+            let site = self
+                .current_task()
+                .filter(|_| kind == EventKind::Run)
+                .map(|task| task.site);
+            self.trace(kind, site, 0, 0, format_args!(""));
+        }
+    }
+
+    #[inline(always)]
+    pub fn trace(
+        &mut self,
+        kind: EventKind,
+        site: Option<Site>,
+        link: u64,
+        value: u64,
+        text: fmt::Arguments<'_>,
+    ) {
+        if self.recorder.wants(kind) {
+            match site {
+                Some(site) => self.trace_at(kind, site, link, value, text),
+                None => self.trace_at(kind, &"", link, value, text),
+            }
+        }
+    }
+
+    #[cold]
+    pub fn trace_at(
+        &mut self,
+        kind: EventKind,
+        site: &dyn fmt::Display,
+        link: u64,
+        value: u64,
+        text: fmt::Arguments<'_>,
+    ) {
+        let (first, last) = self.recorder.recording.steps;
+        let first = match kind {
+            EventKind::Node => 0,
+            EventKind::Log | EventKind::Output => first.saturating_sub(LOG_STEPS),
+            _ => first,
+        };
+        if !self.recorder.wants(kind) || self.steps < first || self.steps > last {
+            return;
+        }
+        let task = self.tasks.get(self.current as usize);
+        let [number, identity, point, node] = task.map_or([0; 4], |task| {
+            [task.number, task.identity, task.point, task.node as u64]
+        });
+        let mut out = Out(&*self.recorder.sink);
+        out.head(
+            EVENT,
+            [
+                kind as u64,
+                self.steps,
+                self.now,
+                number,
+                identity,
+                point,
+                node,
+                link,
+                value,
+                self.recorder.fingerprint,
+            ],
+        );
+        out.text(&task.and_then(|task| task.name.as_deref()).unwrap_or(""));
+        out.text(site);
+        out.text(&text);
+    }
+}
+
+/// How a run ended. It is the last record of each.
+pub(crate) struct Verdict {
+    pub seed: u64,
+    pub fingerprint: Fingerprint,
+    pub steps: u64,
+    pub time: u64,
+    pub failure: Option<Failure>,
+}
+
+impl Verdict {
+    pub fn write(&self, sink: &dyn Fn(&[u8])) {
+        let mut out = Out(sink);
+        out.head(
+            VERDICT,
+            [
+                self.seed,
+                self.fingerprint.0,
+                self.steps,
+                self.time,
+                self.failure.is_some() as u64,
+            ],
+        );
+        if let Some(failure) = &self.failure {
+            out.json(failure);
+        }
+    }
+}
+
+/// Reads the record of one run.
+pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
+    let (mut trace, mut deviations) = (Vec::new(), Vec::new());
+    loop {
+        let mut tag = [0];
+        input.read_exact(&mut tag)?;
+        match tag[0] {
+            EVENT => {
+                let [
+                    kind,
+                    step,
+                    time,
+                    task,
+                    identity,
+                    point,
+                    node,
+                    link,
+                    value,
+                    fingerprint,
+                ] = read_numbers(input)?;
+                trace.push(Event {
+                    kind: *EventKind::ALL
+                        .get(kind as usize)
+                        .ok_or(io::ErrorKind::InvalidData)?,
+                    step,
+                    time: Duration::from_nanos(time),
+                    task,
+                    at: Step {
+                        task: identity,
+                        step: point,
+                    },
+                    node,
+                    link,
+                    value,
+                    fingerprint: Fingerprint(fingerprint),
+                    task_name: read_text(input)?,
+                    site: read_text(input)?,
+                    text: read_text(input)?,
+                });
+            }
+            DEVIATION => deviations.push(serde_json::from_str(&read_text(input)?)?),
+            VERDICT => {
+                let [seed, fingerprint, steps, time, failed] = read_numbers(input)?;
+                let failure = if failed == 0 {
+                    None
+                } else {
+                    Some(serde_json::from_str(&read_text(input)?)?)
+                };
+                let (fingerprint, time) = (Fingerprint(fingerprint), Duration::from_nanos(time));
+                return Ok(Run {
+                    seed,
+                    fingerprint,
+                    steps,
+                    time,
+                    failure,
+                    trace,
+                    deviations,
+                });
+            }
+            _ => return Err(io::ErrorKind::InvalidData.into()),
+        }
+    }
+}
+
+fn read_numbers<const N: usize>(input: &mut impl BufRead) -> io::Result<[u64; N]> {
+    let mut numbers = [[0; 8]; N];
+    input.read_exact(numbers.as_flattened_mut())?;
+    Ok(numbers.map(u64::from_le_bytes))
+}
+
+fn read_text(input: &mut impl BufRead) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    input.read_until(END_OF_TEXT, &mut bytes)?;
+    bytes.pop();
+    String::from_utf8(bytes).map_err(io::Error::other)
+}

@@ -1,0 +1,197 @@
+//! Reports as a user reads them.
+
+use std::fmt::{self, Display, Formatter, Write as _};
+
+use super::{Event, EventKind, Failure, FailureKind, Outcome, Report, Run};
+
+const LAST_EVENTS: usize = 12;
+const LAST_LOGS: usize = 200;
+
+pub(super) const UNSEEN_CAUSES: &str = "something that the seed does not decide: a real file, an \
+    environment variable, a memory address (hashbrown and ahash mix them into their order), the \
+    CPU's own counter or random numbers, or, with isolation off, a static left by an earlier seed";
+
+/// Shows control characters as escapes, so that a user's text cannot break a line or steer a terminal.
+pub(super) struct Escaped<'a>(pub &'a str);
+
+impl Display for Escaped<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| {
+            if c.is_control() && c != '\t' {
+                c.escape_default().fmt(f)
+            } else {
+                f.write_char(c)
+            }
+        })
+    }
+}
+
+/// Cuts the path of cargo's source cache from a dependency's file.
+pub(super) fn short_site(site: &str) -> &str {
+    let cached = ["/registry/src/", "/git/checkouts/"]
+        .iter()
+        .find_map(|cache| site.split_once(cache));
+    cached
+        .and_then(|(_, rest)| rest.split_once('/'))
+        .map_or(site, |(_, rest)| rest)
+}
+
+fn indented(f: &mut Formatter<'_>, text: &str) -> fmt::Result {
+    text.lines()
+        .try_for_each(|line| writeln!(f, "  {}", Escaped(line)))
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.kind)?;
+        if let Some(site) = &self.site {
+            write!(f, " at {}", short_site(site))?;
+        }
+        if let Some(task) = &self.task {
+            write!(f, ", in {task}")?;
+        }
+        writeln!(f)?;
+        indented(f, &self.message)?;
+        if !self.waiting.is_empty() {
+            writeln!(f, "\nliving tasks:")?;
+        }
+        for waiting in &self.waiting {
+            writeln!(f, "  {} waits for {}", waiting.task, waiting.waits_for)?;
+            waiting
+                .places
+                .iter()
+                .try_for_each(|place| writeln!(f, "      at {}", short_site(place)))?;
+        }
+        if self.unlisted > 0 {
+            writeln!(f, "  and {} more", self.unlisted)?;
+        }
+        if let Some(backtrace) = self
+            .backtrace
+            .as_ref()
+            .filter(|backtrace| !backtrace.is_empty())
+        {
+            writeln!(f, "\nbacktrace:")?;
+            indented(f, backtrace)?;
+        }
+        Ok(())
+    }
+}
+
+impl Run {
+    /// What the run wrote to stdout and stderr, if that was recorded.
+    pub fn output(&self) -> String {
+        self.trace
+            .iter()
+            .filter(|event| event.kind == EventKind::Output)
+            .map(|event| event.text.as_str())
+            .collect()
+    }
+
+    fn write_last(
+        &self,
+        f: &mut Formatter<'_>,
+        title: &str,
+        count: usize,
+        keep: impl Fn(&Event) -> bool,
+    ) -> fmt::Result {
+        let events: Vec<_> = self.trace.iter().filter(|event| keep(event)).collect();
+        if !events.is_empty() {
+            writeln!(f, "\n{title}:")?;
+        }
+        events[events.len().saturating_sub(count)..]
+            .iter()
+            .try_for_each(|event| writeln!(f, "{event}"))
+    }
+
+    fn write_ending(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(
+            f,
+            "after {:?} of virtual time and {} steps; fingerprint {}",
+            self.time, self.steps, self.fingerprint
+        )
+    }
+
+    /// Whatever helps to understand a failure, short of the whole trace.
+    fn write_context(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let quiet = [
+            EventKind::Log,
+            EventKind::Output,
+            EventKind::Run,
+            EventKind::Wait,
+        ];
+        self.write_last(f, "last events", LAST_EVENTS, |event| {
+            !quiet.contains(&event.kind)
+        })?;
+        self.write_last(f, "logs", LAST_LOGS, |event| event.kind == EventKind::Log)?;
+        let output = self.output();
+        // With nothing else printed, the panic's own message would only repeat the headline.
+        let only_the_panic = output.trim_start().starts_with("thread '")
+            && output.trim_end().ends_with("to display a backtrace")
+            && output.matches("panicked at").count() == 1;
+        if !output.trim().is_empty() && !only_the_panic {
+            writeln!(f, "\noutput:")?;
+            // The test's own colours are part of its output.
+            output
+                .trim_matches('\n')
+                .lines()
+                .try_for_each(|line| writeln!(f, "  {line}"))?;
+        }
+        Ok(())
+    }
+}
+
+/// The whole trace, and how the run ended.
+impl Display for Run {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.trace
+            .iter()
+            .try_for_each(|event| writeln!(f, "{event}"))?;
+        match &self.failure {
+            Some(failure) => write!(f, "seed {} failed: {failure}", self.seed)?,
+            None => write!(f, "seed {} passed ", self.seed)?,
+        }
+        self.write_ending(f)
+    }
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (Some(run), false) = (&self.run, self.outcome == Outcome::Passed) else {
+            return writeln!(
+                f,
+                "{} {} passed",
+                self.seeds_run,
+                if self.seeds_run == 1 { "seed" } else { "seeds" }
+            );
+        };
+        if self.outcome == Outcome::Nondeterministic {
+            writeln!(
+                f,
+                "seed {} is non-deterministic: two runs of it differed",
+                run.seed
+            )?;
+            match &self.divergence {
+                Some(divergence) => {
+                    writeln!(f, "{divergence}likely cause: {}", divergence.likely_cause())?
+                }
+                None => writeln!(
+                    f,
+                    "later runs agreed with each other, so the first may have changed a file that they read\nother causes: {UNSEEN_CAUSES}"
+                )?,
+            }
+            if let Some(failure) = &run.failure {
+                write!(f, "\none run failed: {failure}")?;
+            }
+        } else if let Some(failure) = &run.failure {
+            let verb = if failure.kind == FailureKind::Unsupported {
+                "stopped"
+            } else {
+                "failed"
+            };
+            write!(f, "seed {} {verb}: {failure}\n", run.seed)?;
+            run.write_ending(f)?;
+            run.write_context(f)?;
+        }
+        writeln!(f, "\nreplay: {}", self.replay)
+    }
+}

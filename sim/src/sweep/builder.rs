@@ -1,0 +1,290 @@
+//! The builder: sweeps and single runs from code.
+
+use std::cell::RefCell;
+use std::panic::Location;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::job::{Job, MakeStrategy, Plan, Test};
+use super::replay_command::replay_command;
+use super::runner::{InProcess, Lab, Runner};
+use super::{Error, Isolation, Options, TestResult, entry, examine};
+use crate::isolation::{self, Entry};
+use crate::report::record::Recording;
+use crate::report::{EventKind, Report, Run};
+use crate::search::{Rng, Strategy, StrategyName};
+use crate::world::current;
+
+thread_local! {
+    /// The results of this thread's sweeps, as JSON. A worker for a later one is given them, so
+    /// that it takes the same path through the test without sweeping again.
+    static JOURNAL: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Runs a test on many seeds, or on one.
+///
+/// ```
+/// use dejasim::Sim;
+/// use dejasim::time::{Duration, sleep};
+///
+/// Sim::new().seeds(1000).check(|| async {
+///     let answer = dejasim::spawn(async {
+///         sleep(Duration::from_secs(30)).await;
+///         42
+///     });
+///     assert_eq!(answer.await.unwrap(), 42);
+/// });
+/// ```
+///
+/// A sweep runs in worker processes, each of which starts the test function afresh. So the code
+/// before a sweep runs again in each, and what a seed changes in memory is not seen afterwards.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Sim {
+    options: Options,
+    name: Option<String>,
+    should_panic: Option<String>,
+    strategy: Option<MakeStrategy>,
+    replay: Option<fn(u64) -> String>,
+    /// The first bad option, which is reported when the sweep starts.
+    error: Option<Error>,
+}
+
+impl Sim {
+    /// The defaults: 100 seeds from 0, on a healthy machine.
+    pub fn new() -> Sim {
+        Sim::default()
+    }
+
+    /// Starts from these options.
+    pub fn with_options(options: Options) -> Sim {
+        Sim {
+            options,
+            ..Sim::default()
+        }
+    }
+
+    /// Sets any option by its name, as [`Options::set`] does.
+    pub fn option(mut self, name: &str, value: impl ToString) -> Sim {
+        if let Err(error) = self.options.set(name, &value.to_string()) {
+            self.error.get_or_insert(error);
+        }
+        self
+    }
+
+    /// Names the test. The name and the seed decide its entropy. By default it is libtest's name.
+    pub fn name(mut self, name: impl Into<String>) -> Sim {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// How many seeds to run.
+    pub fn seeds(self, seeds: u64) -> Sim {
+        self.option("seeds", seeds)
+    }
+
+    /// The seed to count from.
+    pub fn first_seed(self, seed: u64) -> Sim {
+        self.option("first_seed", seed)
+    }
+
+    /// Sweeps only this seed.
+    pub fn seed(self, seed: u64) -> Sim {
+        self.option("seed", seed)
+    }
+
+    /// How many processes run seeds at once.
+    pub fn workers(self, workers: usize) -> Sim {
+        self.option("workers", workers)
+    }
+
+    /// How seeds are kept apart.
+    pub fn isolation(mut self, isolation: Isolation) -> Sim {
+        self.options.isolation = isolation;
+        self
+    }
+
+    /// How the next task is picked.
+    pub fn strategy(mut self, strategy: StrategyName) -> Sim {
+        self.options.settings.strategy = strategy;
+        self
+    }
+
+    /// Uses a strategy of your own, made anew for each seed, in place of any but `fifo`.
+    pub fn custom_strategy<S: Strategy + 'static>(
+        mut self,
+        make: impl Fn(&mut Rng) -> S + Send + Sync + 'static,
+    ) -> Sim {
+        self.strategy = Some(Arc::new(move |rng| Box::new(make(rng))));
+        self
+    }
+
+    /// Simulates a busy machine, on which a runnable task may be held back for up to `load`.
+    pub fn load(mut self, load: Duration) -> Sim {
+        self.options.settings.load = load;
+        self
+    }
+
+    /// Lets each seed pick a mix of transport faults.
+    pub fn faults(self, faults: bool) -> Sim {
+        self.option("faults", faults)
+    }
+
+    /// How many polls a run may take.
+    pub fn max_steps(self, steps: u64) -> Sim {
+        self.option("max_steps", steps)
+    }
+
+    /// How much virtual time a run may take.
+    pub fn max_time(mut self, time: Duration) -> Sim {
+        self.options.settings.max_time = Some(time);
+        self
+    }
+
+    /// Makes a seed pass only if it panics, with a message that contains `expected`.
+    pub fn should_panic(mut self, expected: impl Into<String>) -> Sim {
+        self.should_panic = Some(expected.into());
+        self
+    }
+
+    /// Gives the command that a report shows for a seed, for a program with arguments of its own.
+    pub fn replay_command(mut self, command: fn(u64) -> String) -> Sim {
+        self.replay = Some(command);
+        self
+    }
+
+    #[track_caller]
+    pub(super) fn test<F: Future<Output: TestResult> + 'static>(
+        &self,
+        body: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Test {
+        Test {
+            name: self.name.clone().or_else(libtest_name).unwrap_or_default(),
+            site: Location::caller(),
+            body: Test::body(body),
+            should_panic: self.should_panic.clone(),
+            strategy: self.strategy.clone(),
+        }
+    }
+
+    /// Sweeps the seeds, and panics with the report unless all pass.
+    #[track_caller]
+    pub fn check<F: Future<Output: TestResult> + 'static>(
+        &self,
+        body: impl Fn() -> F + Send + Sync + 'static,
+    ) {
+        entry::conclude(self.sweep(body));
+    }
+
+    /// Sweeps the seeds up to the first that fails, and returns the report. `DEJASIM_*` variables
+    /// override what is set here.
+    #[track_caller]
+    pub fn sweep<F: Future<Output: TestResult> + 'static>(
+        &self,
+        body: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Result<Report, Error> {
+        self.sweep_test(&self.test(body), Entry::Sweep)
+    }
+
+    pub(super) fn sweep_test(&self, test: &Test, entry: Entry) -> Result<Report, Error> {
+        self.in_lab(test, entry, |lab, options, variables| {
+            let mut report = examine::examine(lab, options)?;
+            if let Some(run) = &report.run {
+                let command = || replay_command(run.seed, variables, libtest_name().as_deref());
+                report.replay = self
+                    .replay
+                    .map_or_else(command, |command| command(run.seed));
+            }
+            Ok(report)
+        })
+    }
+
+    /// Calls `work` with runners for the test. In a worker process it serves such calls instead.
+    pub(crate) fn in_lab<T: serde::Serialize + serde::de::DeserializeOwned>(
+        &self,
+        test: &Test,
+        entry: Entry,
+        work: impl FnOnce(&Lab<'_>, &Options, &[(&'static str, String)]) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        if current::exists() {
+            return Err(Error::Option(
+                "a sweep cannot be started inside a simulation".into(),
+            ));
+        }
+        let earlier = JOURNAL.with_borrow(Vec::len);
+        let result = match isolation::serve_or_recall(test, earlier) {
+            Some(recalled) => serde_json::from_str(&recalled).map_err(|_| {
+                Error::Worker("the test took another path in its worker process".into())
+            })?,
+            None => self.error.clone().map_or(Ok(()), Err).and_then(|()| {
+                let mut options = self.options.clone();
+                let variables = options.read_environment()?;
+                let launch = JOURNAL.with_borrow(|journal| {
+                    isolation::launch(entry, &options, libtest_name(), journal)
+                })?;
+                work(
+                    &Lab {
+                        test,
+                        isolation: options.isolation,
+                        launch,
+                    },
+                    &options,
+                    &variables,
+                )
+            }),
+        };
+        JOURNAL.with_borrow_mut(|journal| {
+            journal.push(serde_json::to_string(&result).expect("results are plain data"))
+        });
+        result
+    }
+
+    /// Runs one seed in this process, on a new thread, and returns its outcome and whole trace.
+    ///
+    /// It reads no environment variable. Statics are shared with the caller, so a test can look at
+    /// what the run did, and a crash is not survived.
+    ///
+    /// # Panics
+    /// If an option was given a bad value.
+    #[track_caller]
+    pub fn run_seed<F: Future<Output: TestResult> + 'static>(
+        &self,
+        seed: u64,
+        body: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Run {
+        if let Some(error) = &self.error {
+            panic!("{error}");
+        }
+        let mut recording = Recording::everything().without(EventKind::Output);
+        (recording.deviations, recording.steps.1) = (true, examine::TRACED_STEPS);
+        let mut runner = InProcess {
+            test: self.test(body),
+            isolation: self.options.isolation,
+        };
+        runner
+            .run(
+                &Job::one(seed, self.options.settings, recording),
+                &Plan::default(),
+            )
+            .unwrap_or_else(|error| panic!("{error}"))
+    }
+}
+
+impl Run {
+    /// Returns the run if it passed, and panics with its failure otherwise.
+    #[track_caller]
+    pub fn unwrap(self) -> Run {
+        match &self.failure {
+            Some(failure) => panic!("seed {} failed: {failure}", self.seed),
+            None => self,
+        }
+    }
+}
+
+/// libtest runs each test on a thread with the test's name.
+pub(super) fn libtest_name() -> Option<String> {
+    std::thread::current()
+        .name()
+        .filter(|&name| name != "main")
+        .map(str::to_owned)
+}

@@ -1,0 +1,143 @@
+//! From a test to its report: find the first failing seed, and prove that it replays.
+
+use super::job::{Job, Plan};
+use super::runner::{Lab, Runner};
+use super::{Error, Options, Settings, scan};
+use crate::report::record::Recording;
+use crate::report::{Divergence, EventKind, FailureKind, Outcome, Report, Run};
+use crate::search::StrategyName;
+
+/// A report's trace begins this many steps before the end of the run.
+const REPORTED_STEPS: u64 = 2_000;
+/// With the option `trace`, and when looking for a divergence, this many steps are kept.
+pub(super) const TRACED_STEPS: u64 = 1_000_000;
+/// How many pairs of runs are compared, in the hope of seeing a rare difference again.
+const DIVERGENCE_TRIES: usize = 4;
+
+pub(super) fn examine(lab: &Lab<'_>, options: &Options) -> Result<Report, Error> {
+    let (first_seed, seeds) = options.seed_span();
+    let mut report = Report {
+        test: lab.test.name.clone(),
+        outcome: Outcome::Passed,
+        seeds_run: 0,
+        isolation: lab.isolation,
+        run: None,
+        passes_under_fifo: None,
+        divergence: None,
+        replay: String::new(),
+        fingerprints: Vec::new(),
+    };
+    let job = Job {
+        seeds,
+        ..Job::one(first_seed, options.settings, Recording::default())
+    };
+    let workers = match lab.launch {
+        Some(_) => options
+            .workers
+            .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
+        None => 1,
+    };
+    let mut subject = None;
+    let mut runner = scan::scan(lab, &job, &Plan::default(), workers, &mut |run| {
+        report.seeds_run += 1;
+        if options.fingerprints {
+            report.fingerprints.push(run.fingerprint);
+        }
+        if subject.is_none() || run.failure.is_some() {
+            subject = Some(run);
+        }
+    })?;
+    report.isolation = runner.isolation();
+    // A shard may have no seeds.
+    let Some(swept) = subject else {
+        return Ok(report);
+    };
+
+    let proof = prove(lab, options, &swept)?;
+    if proof.fingerprint != swept.fingerprint {
+        report.outcome = Outcome::Nondeterministic;
+        report.divergence = find_divergence(lab, &mut *runner, options.settings, &swept)?;
+        report.run = Some(if proof.failure.is_some() {
+            proof
+        } else {
+            swept
+        });
+        return Ok(report);
+    }
+    match proof.failure.as_ref().map(|failure| failure.kind) {
+        None => {}
+        Some(FailureKind::Unsupported) => report.outcome = Outcome::Unsupported,
+        Some(kind) => {
+            report.outcome = Outcome::Failed;
+            if options.settings.strategy != StrategyName::Fifo && !kind.is_slow() {
+                let calm = Settings {
+                    strategy: StrategyName::Fifo,
+                    ..options.settings
+                };
+                let run = runner.run(
+                    &Job::one(swept.seed, calm, Recording::default()),
+                    &Plan::default(),
+                )?;
+                report.passes_under_fifo = Some(run.failure.is_none());
+            }
+        }
+    }
+    report.run = Some(proof);
+    Ok(report)
+}
+
+/// A job that repeats `run`.
+fn rerun(run: &Run, settings: Settings, recording: Recording) -> Job {
+    Job {
+        stuck_step: run.failure.is_some().then_some(run.steps),
+        ..Job::one(run.seed, settings, recording)
+    }
+}
+
+/// Runs a seed again in a new process, this time keeping what a report shows.
+fn prove(lab: &Lab<'_>, options: &Options, swept: &Run) -> Result<Run, Error> {
+    let of_interest = swept.failure.is_some() || options.seed.is_some() || options.trace;
+    let mut recording = if of_interest {
+        Recording::everything()
+    } else {
+        Recording::of(&[EventKind::Output])
+    };
+    recording.steps.0 = swept.steps.saturating_sub(if options.trace {
+        TRACED_STEPS
+    } else {
+        REPORTED_STEPS
+    });
+    if lab.launch.is_none() && !of_interest {
+        recording = Recording::default();
+    }
+    let proof = lab
+        .runner()?
+        .run(&rerun(swept, options.settings, recording), &Plan::default())?;
+    // Our subscriber takes the global place, which upsets a test that wants it for its own.
+    if proof.fingerprint != swept.fingerprint && recording.has(EventKind::Log) {
+        let job = rerun(swept, options.settings, recording.without(EventKind::Log));
+        return lab.runner()?.run(&job, &Plan::default());
+    }
+    Ok(proof)
+}
+
+fn find_divergence(
+    lab: &Lab<'_>,
+    sweeper: &mut dyn Runner,
+    settings: Settings,
+    swept: &Run,
+) -> Result<Option<Divergence>, Error> {
+    let mut recording = Recording::everything()
+        .without(EventKind::Log)
+        .without(EventKind::Output);
+    recording.steps.1 = TRACED_STEPS;
+    let job = rerun(swept, settings, recording);
+    let first = sweeper.run(&job, &Plan::default())?;
+    for _ in 0..DIVERGENCE_TRIES {
+        let second = lab.runner()?.run(&job, &Plan::default())?;
+        if second.fingerprint != first.fingerprint {
+            return Ok(Divergence::between(&first.trace, &second.trace));
+        }
+    }
+    Ok(None)
+}

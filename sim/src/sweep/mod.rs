@@ -1,0 +1,36 @@
+//! Running a test on many seeds: options, the builder, the search for a failing seed, and its proof.
+
+mod builder;
+pub(crate) mod entry;
+mod examine;
+pub(crate) mod job;
+pub(crate) mod options;
+mod replay_command;
+pub(crate) mod runner;
+mod scan;
+
+use std::fmt;
+
+pub use builder::Sim;
+pub use job::TestResult;
+pub use options::{Isolation, Options, Settings, Shard, parse_seed};
+
+/// Why a sweep could not be carried out. A failing test is not an error, but a [`Report`](crate::Report).
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub enum Error {
+    /// An option has a bad name or value.
+    Option(String),
+    /// A worker process could not be started, or stopped answering.
+    Worker(String),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Error::Option(message) | Error::Worker(message) => f.write_str(message),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,72 @@
+//! The shell command that runs one seed again.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use super::Options;
+
+/// Options that choose which seeds run, or how fast, and so have no place in a replay.
+const NOT_REPLAYED: &[&str] = &[
+    "seed",
+    "seeds",
+    "first_seed",
+    "shard",
+    "workers",
+    "fingerprints",
+];
+
+/// Quotes `word` for a POSIX shell, if it needs it.
+pub(crate) fn quote(word: &str) -> Cow<'_, str> {
+    if !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-./:,+@".contains(c))
+    {
+        return word.into();
+    }
+    format!("'{}'", word.replace('\'', r"'\''")).into()
+}
+
+/// `variables` are the options that came from the environment, and `test` is libtest's name.
+pub(super) fn replay_command(
+    seed: u64,
+    variables: &[(&str, String)],
+    test: Option<&str>,
+) -> String {
+    let mut words = vec![format!("DEJASIM_SEED={seed}")];
+    let replayed = variables
+        .iter()
+        .filter(|(name, _)| !NOT_REPLAYED.contains(name));
+    words.extend(
+        replayed.map(|(name, value)| format!("{}={}", Options::variable(name), quote(value))),
+    );
+    let arguments: Vec<_> = std::env::args_os()
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
+    let program = arguments.first().map_or("", String::as_str);
+    let ignored = arguments
+        .iter()
+        .any(|word| word == "--ignored" || word == "--include-ignored");
+    match (test, std::env::var("CARGO_PKG_NAME")) {
+        (Some(test), package) => {
+            match package {
+                Ok(package) => {
+                    let release = Path::new(program).iter().any(|folder| folder == "release");
+                    words.push(format!(
+                        "cargo test -p {}{} --",
+                        quote(&package),
+                        if release { " --release" } else { "" }
+                    ));
+                }
+                Err(_) => words.push(quote(program).into()),
+            }
+            words.push(format!(
+                "--exact {}{}",
+                quote(test),
+                if ignored { " --include-ignored" } else { "" }
+            ));
+        }
+        (None, _) => words.extend(arguments.iter().map(|word| quote(word).into())),
+    }
+    words.join(" ")
+}

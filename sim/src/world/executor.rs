@@ -1,0 +1,124 @@
+//! The run loop, and a run from start to end.
+
+use std::cell::RefCell;
+use std::panic::{self, AssertUnwindSafe};
+use std::task::{Context, Poll};
+
+use super::fiber::{self, Switch};
+use super::schedule::Next;
+use super::tasks::{BoxedBody, State};
+use super::timers::Target;
+use super::{World, current, panics};
+use crate::report::EventKind;
+use crate::report::record::Verdict;
+
+fn engine<R>(f: impl FnOnce(&mut World) -> R) -> R {
+    current::with("the executor", f)
+}
+
+/// Runs a world to its end. `start` spawns its first task.
+pub(crate) fn run(world: World, start: impl FnOnce()) -> Verdict {
+    panics::install_hook();
+    let world = RefCell::new(world);
+    current::enter(&world, || {
+        start();
+        fiber::drive();
+        // What is left may hold users' values, whose destructors expect a simulation around them.
+        drop(engine(World::take_leftovers));
+        drop(engine(|world| std::mem::take(&mut world.locals)));
+        engine(World::verdict)
+    })
+}
+
+/// Takes steps until another fiber has to take over, or the run is over.
+pub(super) fn run_loop() -> Switch {
+    let mut next = engine(World::next);
+    loop {
+        next = match next {
+            Next::Poll(slot, mut body, waker) => {
+                match body.as_mut().poll(&mut Context::from_waker(&waker)) {
+                    Poll::Pending => engine(|world| {
+                        world.end_poll(slot, body);
+                        world.next()
+                    }),
+                    Poll::Ready(()) => retire(slot, body, EventKind::Finish),
+                }
+            }
+            Next::Cancel(slot, mut body) => {
+                body.as_mut().cancel();
+                retire(slot, body, EventKind::Cancel)
+            }
+            Next::Fire(target) => {
+                fire(target);
+                engine(World::next)
+            }
+            Next::Resume => return Switch::Resume,
+            Next::Finish => return Switch::Finish,
+        }
+    }
+}
+
+#[inline]
+fn retire(slot: u32, body: BoxedBody, how: EventKind) -> Next {
+    drop(body);
+    drop(engine(|world| world.remove(slot, how)));
+    engine(World::next)
+}
+
+fn fire(target: Target) {
+    let fired = panic::catch_unwind(AssertUnwindSafe(|| match target {
+        Target::Foreign(waker) => waker.wake(),
+        Target::Call(call) => call(),
+        Target::Wake(_) | Target::Release(_) => unreachable!("the world fires these itself"),
+    }));
+    if let Err(payload) = fired {
+        engine(|world| {
+            let failure = world.describe_panic(&*payload);
+            world.fail(failure);
+        });
+    }
+}
+
+/// Drops a group's tasks now, oldest first. One that is in mid-poll is dropped when that poll ends.
+pub(crate) fn kill_group(group: u32) {
+    let (killer, victims) = engine(|world| {
+        world.groups.mark_dead(group);
+        let victims = world.living(|task| world.groups.contains(group, task.group));
+        let handles: Vec<_> = victims
+            .into_iter()
+            .map(|slot| world.tasks[slot as usize].handle)
+            .collect();
+        (world.current, handles)
+    });
+    for handle in victims {
+        let taken = engine(|world| {
+            let task = world.find(handle)?;
+            task.cancelled = true;
+            let body = task.body.take()?;
+            // The strategy, a timer or a gate may still refer to the slot.
+            let referred_to = std::mem::replace(&mut task.state, State::Running) != State::Idle;
+            task.preemptible = false;
+            world.current = handle.slot();
+            Some((body, referred_to))
+        });
+        let Some((mut body, referred_to)) = taken else {
+            continue;
+        };
+        body.as_mut().cancel();
+        drop(body);
+        drop(engine(|world| {
+            let left = if referred_to {
+                world.trace_plain(EventKind::Cancel);
+                let task = &mut world.tasks[handle.slot() as usize];
+                task.state = State::Gone;
+                task.layer_state.take()
+            } else {
+                world.remove(handle.slot(), EventKind::Cancel)
+            };
+            world.current = killer;
+            left
+        }));
+    }
+    // Whatever was spawned or suspended meanwhile has to get a turn in order to be dropped.
+    engine(|world| world.set_paused(group, false));
+}

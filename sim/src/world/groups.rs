@@ -1,0 +1,184 @@
+//! Groups of tasks that stop together: a node, a runtime, a local set.
+
+use super::World;
+use super::tasks::{NONE, State, Suspension};
+use super::waker::TaskRef;
+
+struct GroupState {
+    parent: u32,
+    node: u32,
+    /// How many of its tasks can block their thread before the others cannot run. Zero leaves the
+    /// count to the parent.
+    threads: u32,
+    blocked: u32,
+    paused: bool,
+    dead: bool,
+}
+
+pub(crate) struct Groups {
+    groups: Vec<GroupState>,
+    /// How many reasons there are to hold a task back. While it is zero no group is looked at.
+    closures: u32,
+    any_dead: bool,
+    /// Tasks that were picked while their group was closed.
+    gated: Vec<u32>,
+    /// How many tasks are suspended as `Interrupted`.
+    pub interrupted: u32,
+    /// A task that blocked while another was interrupted, most likely on a lock that the other
+    /// holds. No new poll begins until that is settled, because tasks share thread-locals, and
+    /// parking_lot keeps a parked thread's state there.
+    pub contended: u32,
+}
+
+impl Default for Groups {
+    fn default() -> Groups {
+        Groups {
+            groups: Vec::with_capacity(4),
+            closures: 0,
+            any_dead: false,
+            gated: Vec::new(),
+            interrupted: 0,
+            contended: NONE,
+        }
+    }
+}
+
+impl Groups {
+    pub fn add(&mut self, parent: u32, node: u32, threads: u32) -> u32 {
+        self.groups.push(GroupState {
+            parent,
+            node,
+            threads,
+            blocked: 0,
+            paused: false,
+            dead: false,
+        });
+        self.groups.len() as u32 - 1
+    }
+
+    #[inline(always)]
+    pub fn node_of(&self, group: u32) -> u32 {
+        self.groups[group as usize].node
+    }
+
+    #[inline(always)]
+    pub fn any_closed(&self) -> bool {
+        self.closures != 0 || self.contended != NONE
+    }
+
+    #[inline(always)]
+    pub fn is_dead(&self, group: u32) -> bool {
+        self.any_dead && self.lineage(group).any(|id| self.groups[id as usize].dead)
+    }
+
+    pub fn contains(&self, outer: u32, inner: u32) -> bool {
+        self.lineage(inner).any(|id| id == outer)
+    }
+
+    pub fn mark_dead(&mut self, group: u32) {
+        self.any_dead = true;
+        self.groups[group as usize].dead = true;
+    }
+
+    fn lineage(&self, group: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(group), |&id| {
+            Some(self.groups[id as usize].parent).filter(|&id| id != NONE)
+        })
+    }
+
+    /// The nearest group that counts the threads of this one's tasks.
+    fn thread_owner(&self, group: u32) -> Option<usize> {
+        self.lineage(group)
+            .map(|id| id as usize)
+            .find(|&id| self.groups[id].threads != 0)
+    }
+
+    pub fn out_of_threads(&self, group: u32) -> bool {
+        self.thread_owner(group)
+            .is_some_and(|id| self.groups[id].blocked >= self.groups[id].threads)
+    }
+
+    pub fn is_paused(&self, group: u32) -> bool {
+        self.lineage(group)
+            .any(|id| self.groups[id as usize].paused)
+    }
+}
+
+impl World {
+    /// Holds a picked task if its group may not run now.
+    pub(super) fn hold_if_gated(&mut self, slot: u32) -> bool {
+        let (task, groups) = (&mut self.tasks[slot as usize], &mut self.groups);
+        let gated = groups.any_closed()
+            && match task.suspension {
+                // It may hold a lock that others need.
+                Some(Suspension::Interrupted) => false,
+                Some(Suspension::Blocked) => groups.is_paused(task.group),
+                _ => {
+                    groups.contended != NONE
+                        || groups.is_paused(task.group)
+                        || groups.out_of_threads(task.group)
+                }
+            };
+        if gated {
+            task.state = State::Held;
+            groups.gated.push(slot);
+        }
+        gated
+    }
+
+    /// Gives every gated task another turn, at which its group is looked at again.
+    pub(super) fn reopen_gates(&mut self) {
+        for slot in std::mem::take(&mut self.groups.gated) {
+            self.make_ready(slot);
+        }
+    }
+
+    /// Ends a stall, a thread's sleep or a futex wait.
+    pub(super) fn release(&mut self, handle: TaskRef) {
+        let task = self.tasks.get(handle.slot() as usize);
+        if task.is_some_and(|task| {
+            task.handle == handle && matches!(task.state, State::Held | State::Gone)
+        }) {
+            self.make_ready(handle.slot());
+        }
+    }
+
+    pub fn set_paused(&mut self, group: u32, paused: bool) {
+        if std::mem::replace(&mut self.groups.groups[group as usize].paused, paused) == paused {
+            return;
+        }
+        if paused {
+            self.groups.closures += 1;
+        } else {
+            self.groups.closures -= 1;
+            self.reopen_gates();
+        }
+    }
+
+    pub(super) fn take_thread(&mut self, group: u32) {
+        if let Some(id) = self.groups.thread_owner(group) {
+            self.groups.groups[id].blocked += 1;
+            self.groups.closures += 1;
+        }
+    }
+
+    pub(super) fn return_thread(&mut self, group: u32) {
+        if let Some(id) = self.groups.thread_owner(group) {
+            self.groups.groups[id].blocked -= 1;
+            self.groups.closures -= 1;
+            self.reopen_gates();
+        }
+    }
+
+    /// Lifts the contention once the blocked task has run, or is seen to wait for something else.
+    pub(super) fn review_contention(&mut self) {
+        let blocked = self
+            .tasks
+            .get(self.groups.contended as usize)
+            .filter(|task| task.suspension == Some(Suspension::Blocked));
+        if blocked.is_none_or(|task| task.state == State::Held && self.groups.interrupted == 0) {
+            self.groups.contended = NONE;
+            self.reopen_gates();
+        }
+    }
+}

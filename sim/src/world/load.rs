@@ -1,0 +1,67 @@
+//! A busy machine: tasks that could run are held back for a while.
+
+use std::time::Duration;
+
+use super::World;
+use super::clock::nanos;
+use super::tasks::State;
+use super::timers::Target;
+use crate::report::EventKind;
+use crate::search::Rng;
+
+pub(crate) struct Stalls {
+    /// The longest stall, in nanoseconds.
+    max: u64,
+    /// One turn in this many is stalled. Each seed picks it, so some runs are mostly quiet.
+    one_in: u64,
+}
+
+impl Stalls {
+    pub fn new(load: Duration, rng: &mut Rng) -> Stalls {
+        let max = nanos(load);
+        Stalls {
+            max,
+            one_in: if max == 0 { 0 } else { 2 << rng.below(5) },
+        }
+    }
+
+    #[inline(always)]
+    pub fn enabled(&self) -> bool {
+        self.max != 0
+    }
+}
+
+impl World {
+    /// Draws a stall for the current task. If there is one, the task is held until it has passed.
+    pub(super) fn stall(&mut self, slot: u32) -> bool {
+        if std::mem::take(&mut self.tasks[slot as usize].stalled) || !self.stalls.enabled() {
+            return false;
+        }
+        let Stalls { max, one_in } = self.stalls;
+        let stall = self.draw_delay(0, max, |rng| match rng.below(one_in) {
+            // Most stalls are short and a few are long.
+            0 => {
+                let ceiling = max >> rng.below(10);
+                rng.up_to(ceiling)
+            }
+            _ => 0,
+        });
+        if stall == 0 {
+            return false;
+        }
+        let length = Duration::from_nanos(stall);
+        self.trace(
+            EventKind::Stall,
+            None,
+            0,
+            stall,
+            format_args!("is stalled by load for {length:?}"),
+        );
+        let task = &mut self.tasks[slot as usize];
+        task.stalled = true;
+        task.state = State::Held;
+        self.timers
+            .insert(self.now.saturating_add(stall), Target::Release(task.handle));
+        true
+    }
+}

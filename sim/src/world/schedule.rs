@@ -1,0 +1,242 @@
+//! Deciding what happens next, and recording how that differs from the calm order.
+
+use std::task::Waker;
+
+use super::tasks::{BoxedBody, NONE, State, Suspension};
+use super::timers::Target;
+use super::{Phase, World};
+use crate::report::EventKind;
+use crate::report::record::mix;
+use crate::search::{Change, Deviation, Runnable, Step};
+
+/// tokio's figure, so that a loop over an always-ready source yields as often as it does there.
+pub(crate) const BUDGET: u32 = 128;
+
+/// Each interrupted poll keeps a stack, so their number has a bound.
+const MAX_INTERRUPTED: u32 = 64;
+
+/// What the executor does next, once it has let go of the world.
+pub(crate) enum Next {
+    Poll(u32, BoxedBody, Waker),
+    Cancel(u32, BoxedBody),
+    Resume,
+    Fire(Target),
+    Finish,
+}
+
+#[derive(Default)]
+pub(crate) struct WakeOrder {
+    issued: u64,
+    /// The latest-woken task to have been picked. Any that woke before it and still waits was overtaken.
+    latest_picked: u64,
+    orphans: u64,
+}
+
+impl WakeOrder {
+    /// An identity for a task that no task spawned.
+    pub fn next_orphan(&mut self) -> u64 {
+        self.orphans += 1;
+        mix(0, self.orphans)
+    }
+}
+
+impl World {
+    #[inline(always)]
+    fn runnable(&self, slot: u32) -> Runnable {
+        let task = &self.tasks[slot as usize];
+        Runnable {
+            slot,
+            at: Step {
+                task: task.identity,
+                step: task.point,
+            },
+            site: task.site,
+        }
+    }
+
+    #[inline]
+    pub fn make_ready(&mut self, slot: u32) {
+        self.order.issued += 1;
+        let task = &mut self.tasks[slot as usize];
+        if task.state != State::Gone {
+            task.state = State::Ready;
+        }
+        task.ready_order = self.order.issued;
+        task.ready_since = self.steps;
+        let runnable = Runnable {
+            slot,
+            at: Step {
+                task: task.identity,
+                step: task.point,
+            },
+            site: task.site,
+        };
+        self.strategy.wake(runnable, &mut self.chooser.rng);
+    }
+
+    #[inline]
+    pub fn next(&mut self) -> Next {
+        self.current = NONE;
+        loop {
+            if self.stop {
+                if let Some(next) = self.wind_down() {
+                    return next;
+                }
+            } else if self.timers.earliest() <= self.now {
+                match self.timers.pop() {
+                    Target::Wake(task) => self.wake(task),
+                    Target::Release(task) => self.release(task),
+                    target => return Next::Fire(target),
+                }
+                continue;
+            }
+            if self.groups.contended != NONE {
+                self.review_contention();
+            }
+            match self.strategy.pick(self.last, &mut self.chooser.rng) {
+                Some(picked) => {
+                    if let Some(next) = self.begin_turn(picked.slot) {
+                        return next;
+                    }
+                    self.current = NONE;
+                }
+                None if self.stop => return Next::Finish,
+                None => self.advance_clock(),
+            }
+        }
+    }
+
+    /// Returns `None` if the task cannot run after all.
+    #[inline(always)]
+    fn begin_turn(&mut self, slot: u32) -> Option<Next> {
+        if self.recorder.keeps_deviations() {
+            self.record_hold(slot, Some(self.last));
+        }
+        let task = &mut self.tasks[slot as usize];
+        assert!(
+            task.state == State::Ready || task.state == State::Gone,
+            "the strategy picked a task that it was not given"
+        );
+        if task.ready_order > self.order.latest_picked {
+            self.order.latest_picked = task.ready_order;
+        }
+        self.recorder.mix(task.identity);
+        task.point += 1;
+        task.draws = 0;
+        self.last = Step {
+            task: task.identity,
+            step: task.point,
+        };
+        if task.state == State::Gone {
+            self.tasks.remove(slot as usize);
+            return None;
+        }
+        self.current = slot;
+        if self.phase == Phase::Running && (self.groups.any_closed() || self.stalls.enabled()) {
+            if self.hold_if_gated(slot) || self.stall(slot) {
+                return None;
+            }
+        }
+        Some(self.run(slot))
+    }
+
+    /// Hands a task to the executor.
+    #[inline(always)]
+    pub(super) fn run(&mut self, slot: u32) -> Next {
+        if self.recorder.wants(EventKind::Run) {
+            self.trace_plain(EventKind::Run);
+        }
+        let task = &mut self.tasks[slot as usize];
+        task.state = State::Running;
+        if task.suspension != Some(Suspension::Interrupted) {
+            self.budget = BUDGET;
+            task.wait = None;
+        }
+        let next = match task.body.take() {
+            None => Next::Resume,
+            Some(body) if task.cancelled => Next::Cancel(slot, body),
+            Some(body) => {
+                task.woken = false;
+                Next::Poll(slot, body, task.handle.waker(self.phase == Phase::Probing))
+            }
+        };
+        // A pre-emption is no progress, and counting it would make the limit depend on the seed.
+        if task.suspension != Some(Suspension::Interrupted) {
+            self.count_step();
+        }
+        next
+    }
+
+    /// Takes back a task whose poll returned `Pending`.
+    #[inline]
+    pub fn end_poll(&mut self, slot: u32, body: BoxedBody) {
+        let task = &mut self.tasks[slot as usize];
+        task.body = Some(body);
+        if task.woken || task.cancelled {
+            self.make_ready(slot);
+        } else {
+            task.state = State::Idle;
+            if self.recorder.wants(EventKind::Wait) {
+                self.trace_wait(slot);
+            }
+        }
+    }
+
+    pub fn trace_wait(&mut self, slot: u32) {
+        if let Some(wait) = self.tasks[slot as usize].wait {
+            self.trace(
+                EventKind::Wait,
+                wait.site,
+                0,
+                0,
+                format_args!("{}", wait.what),
+            );
+        }
+    }
+
+    /// Passes an await at which the current task could lose its thread, and says whether it does.
+    /// If so the caller must suspend it as `Interrupted`.
+    #[inline]
+    pub fn pass_preemption_point(&mut self) -> bool {
+        let slot = self.current;
+        let allowed = self
+            .tasks
+            .get(slot as usize)
+            .is_some_and(|task| task.preemptible);
+        if !allowed
+            || self.stop
+            || self.groups.contended != NONE
+            || self.groups.interrupted >= MAX_INTERRUPTED
+        {
+            return false;
+        }
+        if self
+            .strategy
+            .preempt(self.runnable(slot), &mut self.chooser.rng)
+        {
+            self.recorder.mix(self.last.step);
+            self.trace_plain(EventKind::Preempt);
+            self.make_ready(slot);
+            return true;
+        }
+        let task = &mut self.tasks[slot as usize];
+        task.point += 1;
+        task.draws = 0;
+        self.last.step = task.point;
+        self.stalls.enabled() && self.stall(slot)
+    }
+
+    /// Records that a ready task was held back until `until`, if the calm order would not have.
+    pub(super) fn record_hold(&mut self, slot: u32, until: Option<Step>) {
+        let task = &self.tasks[slot as usize];
+        let preempted = task.suspension == Some(Suspension::Interrupted) && !task.stalled;
+        if preempted || task.ready_order < self.order.latest_picked {
+            let at = self.runnable(slot).at;
+            let waited = self.steps - task.ready_since;
+            self.recorder.deviation(Deviation {
+                at,
+                change: Change::Hold { until, waited },
+            });
+        }
+    }
+}
