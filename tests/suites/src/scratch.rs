@@ -1,0 +1,87 @@
+//! Throwaway cargo projects under `target/suites`, which share one build folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use cargo_metadata::{Artifact, Message, MetadataCommand, Package};
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this is tests/suites")
+}
+
+pub fn build_folder() -> PathBuf {
+    repository().join("target/suites/build")
+}
+
+pub struct Project {
+    pub root: PathBuf,
+    /// Arguments that every test run of this project takes.
+    pub test_args: Vec<String>,
+}
+
+impl Project {
+    pub fn empty(name: &str) -> Self {
+        let name = name.replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), "");
+        Self { root: repository().join("target/suites").join(name), test_args: Vec::new() }
+    }
+
+    /// A library with no code, whose manifest goes on with `tables`.
+    pub fn new(name: &str, tables: &str) -> Result<Self> {
+        let project = Self::empty(name);
+        let package = "[package]\nname = \"suite\"\nversion = \"0.0.0\"\nedition = \"2021\"\n";
+        project.write_manifest(&format!("{package}[lib]\ntest = false\n{tables}"))?;
+        project.write("src/lib.rs", "")?;
+        Ok(project)
+    }
+
+    pub fn write_manifest(&self, manifest: &str) -> Result<()> {
+        self.write("Cargo.toml", format!("{manifest}\n[workspace]\n[profile.dev]\ndebug = false\n"))
+    }
+
+    /// Leaves an equal file alone, so that cargo does not build it again.
+    pub fn write(&self, file: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
+        let path = self.root.join(file);
+        if fs::read(&path).is_ok_and(|old| old == contents.as_ref()) {
+            return Ok(());
+        }
+        fs::create_dir_all(path.parent().expect("a file is in a folder"))?;
+        fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn dependency(&self, name: &str) -> Result<Package> {
+        let metadata = MetadataCommand::new().current_dir(&self.root).exec()?;
+        let package = metadata.packages.into_iter().find(|package| *package.name == name);
+        package.with_context(|| format!("{} does not depend on {name}", self.root.display()))
+    }
+
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.current_dir(&self.root).env("CARGO_TARGET_DIR", build_folder());
+        command.env("CARGO_INCREMENTAL", "0");
+        command
+    }
+
+    /// `cargo dejasim test`, freshly built from this repository.
+    pub fn simulate(&self) -> Result<Command> {
+        let mut build = Command::new("cargo");
+        build.current_dir(repository()).args(["build", "--package", "cargo-dejasim"]);
+        let cli = executables(&mut build)?.pop().and_then(|artifact| artifact.executable);
+        let mut command = self.command(cli.context("cargo built no cargo-dejasim")?);
+        command.args(["dejasim", "test"]).args(&self.test_args);
+        Ok(command)
+    }
+}
+
+/// Runs a cargo command that builds, and returns the programs that it made.
+pub fn executables(cargo: &mut Command) -> Result<Vec<Artifact>> {
+    cargo.arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit());
+    let output = cargo.output()?;
+    ensure!(output.status.success(), "{cargo:?} failed");
+    let built = Message::parse_stream(output.stdout.as_slice()).filter_map(|message| match message {
+        Ok(Message::CompilerArtifact(artifact)) if artifact.executable.is_some() => Some(artifact),
+        _ => None,
+    });
+    Ok(built.collect())
+}
