@@ -148,6 +148,16 @@ impl Default for Options {
     }
 }
 
+/// Options that choose which seeds run, or how fast, and so have no place in a replay.
+const NOT_REPLAYED: &[&str] = &[
+    "seed",
+    "seeds",
+    "first_seed",
+    "shard",
+    "workers",
+    "fingerprints",
+];
+
 const MAX_WORKERS: u64 = 1024;
 
 type Setter = fn(&mut Options, &str) -> Result<(), String>;
@@ -216,6 +226,11 @@ impl Options {
     /// The environment variable for an option: `DEJASIM_FIRST_SEED` for `first_seed`.
     pub fn variable(name: &str) -> String {
         format!("DEJASIM_{}", name.replace('-', "_").to_ascii_uppercase())
+    }
+
+    /// Whether a command that runs one seed again must repeat this option.
+    pub fn is_replayed(name: &str) -> bool {
+        !NOT_REPLAYED.contains(&name)
     }
 
     /// Sets an option from text. Letter case, spaces around it, and `-` for `_` make no difference.

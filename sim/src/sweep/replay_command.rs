@@ -5,16 +5,6 @@ use std::path::Path;
 
 use super::Options;
 
-/// Options that choose which seeds run, or how fast, and so have no place in a replay.
-const NOT_REPLAYED: &[&str] = &[
-    "seed",
-    "seeds",
-    "first_seed",
-    "shard",
-    "workers",
-    "fingerprints",
-];
-
 /// Quotes `word` for a POSIX shell, if it needs it.
 pub(crate) fn quote(word: &str) -> Cow<'_, str> {
     if !word.is_empty()
@@ -36,7 +26,7 @@ pub(super) fn replay_command(
     let mut words = vec![format!("DEJASIM_SEED={seed}")];
     let replayed = variables
         .iter()
-        .filter(|(name, _)| !NOT_REPLAYED.contains(name));
+        .filter(|(name, _)| Options::is_replayed(name));
     words.extend(
         replayed.map(|(name, value)| format!("{}={}", Options::variable(name), quote(value))),
     );

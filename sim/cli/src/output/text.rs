@@ -1,0 +1,150 @@
+//! Results as a user reads them.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use anstyle::Style;
+use dejasim::{EventKind, Outcome, Report};
+
+use crate::run::{Detail, Verdict};
+use crate::session::Plan;
+use crate::shell::{self, BAD, DOUBTFUL, GOOD, HINT};
+
+/// Each outcome's label in the left column, its word in the summary, and its colour.
+const OUTCOMES: [(Outcome, &str, &str, Style); 4] = [
+    (Outcome::Passed, "PASS", "passed", GOOD),
+    (Outcome::Failed, "FAIL", "failed", BAD),
+    (Outcome::Unsupported, "UNSUPPORTED", "unsupported", DOUBTFUL),
+    (
+        Outcome::Nondeterministic,
+        "NONDET",
+        "non-deterministic",
+        DOUBTFUL,
+    ),
+];
+
+fn label(outcome: Outcome) -> (&'static str, Style) {
+    let (_, label, _, style) = OUTCOMES
+        .iter()
+        .find(|(known, ..)| *known == outcome)
+        .expect("all are listed");
+    (label, *style)
+}
+
+pub fn clock(duration: Duration) -> String {
+    format!("[{:>8.3}s]", duration.as_secs_f64())
+}
+
+/// One line on how a test ended.
+pub fn status(verdict: &Verdict) -> String {
+    let seeds = match verdict.report() {
+        None => "not simulated".into(),
+        Some(report) => report.failing_seed().map_or_else(
+            || shell::count(report.seeds_run, "seed"),
+            |seed| format!("seed {seed}"),
+        ),
+    };
+    let (label, style) = label(verdict.outcome);
+    shell::headed(
+        style,
+        label,
+        format_args!(
+            "{} {} ({seeds})",
+            clock(verdict.duration),
+            verdict.test.title()
+        ),
+    )
+}
+
+/// What a passing test printed and logged, on the one seed that was looked at closely.
+pub fn output(verdict: &Verdict) -> String {
+    let Some(run) = verdict.report().and_then(|report| report.run.as_ref()) else {
+        return verdict.output.clone();
+    };
+    let logs = run
+        .trace
+        .iter()
+        .filter(|event| event.kind == EventKind::Log);
+    logs.fold(run.output(), |text, event| format!("{text}{event}\n"))
+        .trim_end()
+        .to_owned()
+}
+
+/// Everything about a test that did not pass. It ends with the command that replays it.
+pub fn problem(verdict: &Verdict) -> String {
+    let (label, style) = label(verdict.outcome);
+    let mut text = format!("\n{style}--- {label}: {}{style:#}\n", verdict.test.title());
+    match &verdict.detail {
+        Detail::Swept(report) => {
+            let report_text = report.to_string();
+            text += report_text
+                .rsplit_once("\nreplay: ")
+                .map_or(&*report_text, |(body, _)| body);
+            text.extend(order_hint(verdict, report));
+        }
+        Detail::Broken(why) if !verdict.output.contains(why) => drop(writeln!(
+            text,
+            "{}",
+            format!("{}\n{why}", verdict.output).trim_start()
+        )),
+        Detail::Broken(_) | Detail::Native => drop(writeln!(text, "{}", verdict.output)),
+    }
+    format!("{text}\n{HINT}replay:{HINT:#} {}", verdict.replay)
+}
+
+/// The test may be what is wrong: many spawn, yield once, and assert.
+fn order_hint(verdict: &Verdict, report: &Report) -> Option<String> {
+    let name = serde_json::Value::from(&*verdict.test.name);
+    let package = &verdict.test.binary.package;
+    (report.passes_under_fifo == Some(true)).then(|| {
+        format!(
+            "\nThis seed passes under `--strategy fifo`, the calm order. If it is the test that assumes that\n\
+             order, and not the code under test, say so in the Cargo.toml of {package}:\n\n  \
+             [package.metadata.dejasim.tests.{name}]\n  strategy = \"fifo\"\n"
+        )
+    })
+}
+
+/// The counts of a whole command.
+pub fn summary(plan: &Plan, verdicts: &[Verdict], duration: Duration) -> String {
+    let mut counts = Vec::new();
+    let mut worst = GOOD;
+    for (outcome, _, word, style) in OUTCOMES {
+        let count = verdicts
+            .iter()
+            .filter(|verdict| verdict.outcome == outcome)
+            .count();
+        if count > 0 || outcome == Outcome::Passed {
+            counts.push(format!("{count} {style}{word}{style:#}"));
+            worst = if worst == GOOD { style } else { worst };
+        }
+    }
+    let others = [
+        (plan.skipped.len(), "skipped"),
+        (plan.filtered_out, "filtered out"),
+    ];
+    counts.extend(
+        others
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, word)| format!("{count} {word}")),
+    );
+    let seeds: u64 = verdicts
+        .iter()
+        .filter_map(Verdict::report)
+        .map(|report| report.seeds_run)
+        .sum();
+    let (tests, seeds) = (
+        shell::count(verdicts.len(), "test"),
+        shell::count(seeds, "seed"),
+    );
+    shell::headed(
+        worst,
+        "Summary",
+        format_args!(
+            "{} {tests} run, {seeds}: {}",
+            clock(duration),
+            counts.join(", ")
+        ),
+    )
+}

@@ -1,0 +1,38 @@
+//! Messages on standard error, in cargo's manner. They are coloured only where colour is wanted.
+
+use std::fmt::Display;
+
+use anstyle::{AnsiColor, Style};
+
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub const HINT: Style = AnsiColor::Cyan.on_default().bold();
+
+/// A line like cargo's `Compiling ...`.
+pub fn status(verb: &str, rest: impl Display) {
+    anstream::eprintln!("{}", headed(GOOD, verb, rest));
+}
+
+/// `verb` in cargo's left column, followed by `rest`.
+pub fn headed(style: Style, verb: &str, rest: impl Display) -> String {
+    format!("{style}{verb:>12}{style:#} {rest}")
+}
+
+pub fn note(message: impl Display) {
+    anstream::eprintln!("{HINT}note{HINT:#}: {message}");
+}
+
+pub fn error(error: &anyhow::Error) {
+    anstream::eprintln!("{BAD}error{BAD:#}: {error:#}");
+}
+
+pub fn is_coloured() -> bool {
+    anstream::AutoStream::choice(&std::io::stderr()) != anstream::ColorChoice::Never
+}
+
+/// `1 test`, `2 tests`.
+pub fn count<N: Display + PartialEq + From<u8>>(number: N, noun: &str) -> String {
+    let ending = if number == N::from(1) { "" } else { "s" };
+    format!("{number} {noun}{ending}")
+}

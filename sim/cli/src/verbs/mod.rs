@@ -1,0 +1,73 @@
+//! The command line. Each verb has a file with its arguments and a `run`.
+
+mod completions;
+mod test;
+
+use anyhow::Result;
+use clap::builder::styling::{AnsiColor, Styles};
+use clap::{Parser, Subcommand};
+use dejasim::Outcome;
+
+use crate::shell;
+
+const STYLES: Styles = Styles::styled()
+    .header(shell::GOOD)
+    .usage(shell::GOOD)
+    .literal(shell::HINT)
+    .placeholder(AnsiColor::Cyan.on_default());
+
+/// Runs tokio tests on a deterministic simulator: a virtual clock, many seeded schedules, and a
+/// replay for every failure.
+#[derive(Parser)]
+#[command(name = "cargo-dejasim", bin_name = "cargo dejasim", version, styles = STYLES)]
+#[command(after_help = "Exit status:
+  0  every test passed
+  1  a test failed
+  2  usage or build error
+  3  none failed, but one was unsupported or non-deterministic")]
+struct CommandLine {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+#[command(args_override_self = true)]
+enum Verb {
+    Test(Box<test::Test>),
+    Completions(completions::Completions),
+}
+
+pub fn run() -> Result<Status> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    // Cargo passes the subcommand's name along, and a direct call does not.
+    if arguments.get(1).is_some_and(|word| word == "dejasim") {
+        arguments.remove(1);
+    }
+    match CommandLine::parse_from(arguments).verb {
+        Verb::Test(verb) => verb.run(),
+        Verb::Completions(verb) => verb.run(),
+    }
+}
+
+/// The exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Passed = 0,
+    Failed = 1,
+    /// A usage or build error.
+    Error = 2,
+    /// None failed, but one was unsupported or non-deterministic.
+    Undecided = 3,
+}
+
+impl Status {
+    pub fn of(outcomes: impl IntoIterator<Item = Outcome>) -> Self {
+        outcomes
+            .into_iter()
+            .fold(Self::Passed, |status, outcome| match (status, outcome) {
+                (Self::Failed, _) | (_, Outcome::Failed) => Self::Failed,
+                (_, Outcome::Passed) => status,
+                (_, Outcome::Unsupported | Outcome::Nondeterministic) => Self::Undecided,
+            })
+    }
+}

@@ -1,0 +1,12 @@
+//! Drives `cargo dejasim` on small projects, for the end-to-end tests in `e2e/`.
+//!
+//! - [`Project`] writes a project and runs commands in it.
+//! - [`Run`] is a finished command, with its JSON lines.
+//!
+//! All projects build in one target folder, so tokio and the simulator are compiled once.
+
+mod project;
+mod run;
+
+pub use project::{Project, cli, repository};
+pub use run::Run;
