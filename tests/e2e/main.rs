@@ -4,6 +4,7 @@
 
 mod configuration;
 mod footprint;
+mod fuzz;
 mod projects;
 mod usage;
 mod verdicts;

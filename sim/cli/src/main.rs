@@ -12,6 +12,7 @@
 //! | [`build`] | test binaries, and how cargo would start them |
 //! | [`select`] | the tests in them, filtered |
 //! | [`schedule`], [`run`] | many tests on all cores, and one test's process |
+//! | [`fuzz`] | slices of fresh seeds, shared among tests |
 //! | [`output`], [`shell`] | results as text or JSON, and messages |
 //! | [`children`] | processes that end when this one does |
 //!
@@ -23,6 +24,7 @@ mod build;
 mod cargo;
 mod children;
 mod config;
+mod fuzz;
 mod options;
 mod output;
 mod project;

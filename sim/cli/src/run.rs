@@ -53,6 +53,13 @@ impl Verdict<'_> {
             Detail::Native | Detail::Broken(_) => None,
         }
     }
+
+    pub fn report_mut(&mut self) -> Option<&mut Report> {
+        match &mut self.detail {
+            Detail::Swept(report) => Some(report),
+            Detail::Native | Detail::Broken(_) => None,
+        }
+    }
 }
 
 impl<'a> Case<'a> {

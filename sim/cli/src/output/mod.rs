@@ -88,6 +88,10 @@ impl Printer {
         &self.bar
     }
 
+    pub fn hide_bar(&self) {
+        self.bar.finish_and_clear();
+    }
+
     /// Names a test, for `--list`.
     pub fn listed(&self, test: &Test) {
         match self.format {
@@ -146,7 +150,7 @@ impl Printer {
 
     /// Ends a command: each problem in full, then the counts.
     pub fn summary(&self, plan: &Plan, verdicts: &[Verdict], duration: Duration) {
-        self.bar.finish_and_clear();
+        self.hide_bar();
         let problems = || {
             verdicts
                 .iter()

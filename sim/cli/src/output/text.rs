@@ -23,7 +23,7 @@ const OUTCOMES: [(Outcome, &str, &str, Style); 4] = [
     ),
 ];
 
-fn label(outcome: Outcome) -> (&'static str, Style) {
+pub fn label(outcome: Outcome) -> (&'static str, Style) {
     let (_, label, _, style) = OUTCOMES
         .iter()
         .find(|(known, ..)| *known == outcome)

@@ -1,6 +1,7 @@
 //! The command line. Each verb has a file with its arguments and a `run`.
 
 mod completions;
+mod fuzz;
 mod test;
 
 use anyhow::Result;
@@ -34,6 +35,7 @@ struct CommandLine {
 #[command(args_override_self = true)]
 enum Verb {
     Test(Box<test::Test>),
+    Fuzz(Box<fuzz::Fuzz>),
     Completions(completions::Completions),
 }
 
@@ -45,6 +47,7 @@ pub fn run() -> Result<Status> {
     }
     match CommandLine::parse_from(arguments).verb {
         Verb::Test(verb) => verb.run(),
+        Verb::Fuzz(verb) => verb.run(),
         Verb::Completions(verb) => verb.run(),
     }
 }
