@@ -17,7 +17,7 @@
 //!
 //! | Folder | Job | Public names |
 //! |---|---|---|
-//! | `api` | what simulated code calls | [`task`], [`time`], [`random`], [`select!`], [`race`], [`Node`], [`ext`] |
+//! | `api` | what simulated code calls | [`task`], [`time`], [`random`], [`load`], [`select!`], [`race`], [`Node`], [`ext`] |
 //! | `world` | one run: tasks, clock, choices, nodes | |
 //! | `search` | strategies, and stored schedules | [`search`] |
 //! | `sweep` | many runs: options, workers, proof | [`macro@test`], [`Sim`], [`Options`] |
@@ -35,12 +35,12 @@ mod world;
 pub use api::node::Node;
 pub use api::select::race;
 pub use api::task::{spawn, spawn_blocking, yield_now};
-pub use api::{ext, random, task, time};
+pub use api::{ext, load, random, task, time};
 pub use dejasim_macros::{select, test};
 pub use report::logs::log_layer;
 pub use report::{
-    Divergence, Event, EventKind, Failure, FailureKind, Fingerprint, Outcome, Report, Run,
-    TaskLabel, WaitingTask,
+    Divergence, Event, EventKind, Failure, FailureKind, Fingerprint, Outcome, Queue, QueuedTask,
+    Report, Run, TaskLabel, WaitingTask,
 };
 pub use search::StrategyName;
 pub use sweep::entry::REPORT_VARIABLE;

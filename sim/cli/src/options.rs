@@ -44,6 +44,16 @@ const FLAGS: &[(&str, Option<&str>, &str)] = &[
         "A busy machine: hold runnable tasks back by up to this long",
     ),
     (
+        "load_tail",
+        Some("P50,P99,MAX"),
+        "A measured busy machine: hold every turn back by a time from this tail",
+    ),
+    (
+        "slowdown",
+        Some("FACTOR"),
+        "Make declared work take this many times as long",
+    ),
+    (
         "faults",
         None,
         "Let each seed pick a mix of transport faults",

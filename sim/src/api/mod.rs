@@ -3,6 +3,7 @@
 pub mod ext;
 pub(crate) mod group;
 pub(crate) mod join;
+pub mod load;
 pub(crate) mod node;
 pub mod random;
 pub(crate) mod select;

@@ -41,6 +41,8 @@ event_kinds! {
     Preempt,
     /// The task is held back by load for `value` nanoseconds.
     Stall,
+    /// The task declares `value` nanoseconds of work.
+    Work,
     /// The task sets a sleep of `value` nanoseconds.
     Sleep,
     /// The timeout `link` begins, with a limit of `value` nanoseconds.

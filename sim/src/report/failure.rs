@@ -66,6 +66,9 @@ pub struct Failure {
     pub waiting: Vec<WaitingTask>,
     /// How many more were alive.
     pub unlisted: usize,
+    /// The shared resources for which tasks had to queue.
+    #[serde(default)]
+    pub queues: Vec<super::Queue>,
     /// The user's frames, for a failure that is not a panic.
     pub backtrace: Option<String>,
 }
@@ -79,6 +82,7 @@ impl Failure {
             task: None,
             waiting: Vec::new(),
             unlisted: 0,
+            queues: Vec::new(),
             backtrace: None,
         }
     }

@@ -5,6 +5,7 @@ mod divergence;
 mod event;
 mod failure;
 pub(crate) mod logs;
+mod queue;
 pub(crate) mod record;
 mod text;
 
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use divergence::Divergence;
 pub use event::{Event, EventKind};
 pub use failure::{Failure, FailureKind, TaskLabel, WaitingTask};
+pub use queue::{Queue, QueuedTask};
 
 use crate::search::Deviation;
 use crate::sweep::Isolation;

@@ -65,6 +65,9 @@ impl Display for Failure {
         if self.unlisted > 0 {
             writeln!(f, "  and {} more", self.unlisted)?;
         }
+        self.queues
+            .iter()
+            .try_for_each(|queue| write!(f, "\n{queue}"))?;
         if let Some(backtrace) = self
             .backtrace
             .as_ref()

@@ -125,6 +125,17 @@ impl Sim {
         self
     }
 
+    /// Simulates a busy machine, on which every turn of a task waits for a time drawn from `tail`.
+    pub fn load_tail(mut self, tail: crate::load::Tail) -> Sim {
+        self.options.settings.load_tail = Some(tail);
+        self
+    }
+
+    /// Makes [declared work](crate::load) take `factor` times as long.
+    pub fn slowdown(self, factor: f64) -> Sim {
+        self.option("slowdown", factor)
+    }
+
     /// Lets each seed pick a mix of transport faults.
     pub fn faults(self, faults: bool) -> Sim {
         self.option("faults", faults)

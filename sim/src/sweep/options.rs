@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Error;
+use crate::load::{Slowdown, Tail};
 use crate::search::StrategyName;
 
 /// How one seed is kept from affecting the next.
@@ -76,6 +77,10 @@ pub struct Settings {
     pub strategy: StrategyName,
     /// The longest time for which a runnable task may be held back.
     pub load: Duration,
+    /// The measured times for which every turn of a task is held back, on top of `load`.
+    pub load_tail: Option<Tail>,
+    /// How many times longer [declared work](crate::load) takes.
+    pub slowdown: Slowdown,
     /// Whether the seed picks a mix of transport faults.
     pub faults: bool,
     /// Whether a panic that nobody joins is ignored.
@@ -95,6 +100,8 @@ impl Default for Settings {
         Settings {
             strategy: StrategyName::default(),
             load: Duration::ZERO,
+            load_tail: None,
+            slowdown: Slowdown::NONE,
             faults: false,
             allow_detached_panics: false,
             max_steps: 12_000_000,
@@ -196,6 +203,14 @@ const SETTERS: &[(&str, Setter)] = &[
     }),
     ("load", |options, text| {
         duration(text).map(|load| options.settings.load = load)
+    }),
+    ("load_tail", |options, text| {
+        text.parse()
+            .map(|tail| options.settings.load_tail = Some(tail))
+    }),
+    ("slowdown", |options, text| {
+        text.parse()
+            .map(|factor| options.settings.slowdown = factor)
     }),
     ("faults", |options, text| {
         flag(text).map(|on| options.settings.faults = on)
@@ -326,7 +341,7 @@ fn flag(text: &str) -> Result<bool, String> {
     )
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     humantime::parse_duration(&text.to_lowercase())
         .map_err(|why| format!("{why}; expected a duration such as 50ms or 2s"))
 }

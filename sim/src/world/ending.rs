@@ -182,7 +182,10 @@ impl World {
             .take_unclaimed_panics()
             .next()
             .filter(|_| !self.panics.expected);
-        let failure = self.failure.take().or(unclaimed);
+        let mut failure = self.failure.take().or(unclaimed);
+        if let Some(failure) = &mut failure {
+            failure.queues = self.resources.describe(self.now);
+        }
         Verdict {
             seed: self.seed,
             fingerprint: self

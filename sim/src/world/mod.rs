@@ -6,6 +6,7 @@
 pub(crate) mod blocking;
 mod choices;
 pub(crate) mod clock;
+pub(crate) mod cost;
 pub(crate) mod current;
 mod ending;
 pub(crate) mod executor;
@@ -14,6 +15,7 @@ pub(crate) mod groups;
 pub(crate) mod load;
 pub(crate) mod nodes;
 pub(crate) mod panics;
+mod resources;
 mod schedule;
 pub(crate) mod tasks;
 pub(crate) mod timers;
@@ -83,6 +85,7 @@ pub(crate) struct World {
     /// The task that was picked last, and how far it got.
     pub last: Step,
     pub stalls: load::Stalls,
+    pub resources: resources::Resources,
 
     pub groups: groups::Groups,
     pub nodes: Vec<nodes::NodeState>,
@@ -128,7 +131,8 @@ impl World {
             current: tasks::NONE,
             budget: 0,
             strategy,
-            stalls: load::Stalls::new(settings.load, &mut chooser.rng),
+            stalls: load::Stalls::new(&settings, &mut chooser.rng),
+            resources: Default::default(),
             chooser,
             order: Default::default(),
             last: Step { task: 0, step: 0 },
