@@ -27,6 +27,16 @@ pub fn error(error: &anyhow::Error) {
     anstream::eprintln!("{BAD}error{BAD:#}: {error:#}");
 }
 
+/// `Auto` goes by the terminal, `NO_COLOR` and `CLICOLOR_FORCE`.
+pub fn choose_colour(when: clap::ColorChoice) {
+    match when {
+        clap::ColorChoice::Auto => {}
+        clap::ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
+        clap::ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
+    }
+    console::set_colors_enabled_stderr(is_coloured());
+}
+
 pub fn is_coloured() -> bool {
     anstream::AutoStream::choice(&std::io::stderr()) != anstream::ColorChoice::Never
 }

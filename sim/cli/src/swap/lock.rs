@@ -10,7 +10,6 @@ use serde::Deserialize;
 use toml::Value;
 
 use crate::cargo::{self, Cargo};
-use crate::shell;
 
 const CRATES_IO: &str = "registry+https://github.com/rust-lang/crates.io-index";
 
@@ -97,13 +96,7 @@ impl LockCopy {
             };
             raised.retain(|argument| argument != "--workspace");
             match too_old(&error.to_string()) {
-                Some(spec) if !raised.contains(&spec) => {
-                    shell::note(format_args!(
-                        "the simulator needs a newer release than the locked {spec}, \
-                         and takes one for its own build only"
-                    ));
-                    raised.push(spec);
-                }
+                Some(spec) if !raised.contains(&spec) => raised.push(spec),
                 _ => bail!("could not add the simulator to this project's dependencies\n{error}"),
             }
         }

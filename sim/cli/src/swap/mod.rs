@@ -21,7 +21,7 @@ use cargo_metadata::camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 use toml::Value;
 
-use self::lock::LockCopy;
+use self::lock::{LockCopy, Locked};
 use self::packages::{Packages, TOKIO_COPY};
 use crate::cargo::{self, Cargo};
 use crate::project::Project;
@@ -139,7 +139,9 @@ fn resolve(project: &Project, lock: &LockCopy, sources: &Utf8Path) -> Result<Res
     }
     if !patches.is_empty() {
         lock.add(cargo, &patches)?;
-        check_applied(lock, &packages)?;
+        let swapped = lock.packages()?;
+        check_applied(&swapped, &packages)?;
+        note_moved(&locked, &swapped);
     }
     Ok(Resolution {
         valid_for: fingerprint(project, lock)?,
@@ -149,8 +151,7 @@ fn resolve(project: &Project, lock: &LockCopy, sources: &Utf8Path) -> Result<Res
 }
 
 /// Cargo only warns about a patch that it did not use, and tests would then pass unsimulated.
-fn check_applied(lock: &LockCopy, packages: &Packages) -> Result<()> {
-    let locked = lock.packages()?;
+fn check_applied(locked: &[Locked], packages: &Packages) -> Result<()> {
     for package in locked.iter().filter(|package| package.source.is_some()) {
         ensure!(
             !locate::is_tokio(package) && !locate::is_ours(package),
@@ -171,6 +172,28 @@ fn check_applied(lock: &LockCopy, packages: &Packages) -> Result<()> {
         );
     }
     Ok(())
+}
+
+fn note_moved(before: &[Locked], after: &[Locked]) {
+    let has = |list: &[Locked], wanted: &Locked| {
+        list.iter()
+            .any(|locked| locked.name == wanted.name && locked.version == wanted.version)
+    };
+    let moved = before
+        .iter()
+        .filter(|old| !has(after, old))
+        .filter_map(|old| {
+            let new = after.iter().find(|new| {
+                new.name == old.name && new.version > old.version && !has(before, new)
+            })?;
+            Some(format!("{} {} -> {}", old.name, old.version, new.version))
+        });
+    let moved = moved.collect::<Vec<_>>().join(", ");
+    if !moved.is_empty() {
+        shell::note(format_args!(
+            "the simulator needs newer releases than Cargo.lock has, and takes them for its own build only: {moved}"
+        ));
+    }
 }
 
 fn fingerprint(project: &Project, lock: &LockCopy) -> Result<String> {

@@ -6,7 +6,7 @@ mod test;
 
 use anyhow::Result;
 use clap::builder::styling::{AnsiColor, Styles};
-use clap::{Parser, Subcommand};
+use clap::{ColorChoice, Parser, Subcommand};
 use dejasim::Outcome;
 
 use crate::shell;
@@ -27,6 +27,16 @@ const STYLES: Styles = Styles::styled()
   2  usage or build error
   3  none failed, but one was unsupported or non-deterministic")]
 struct CommandLine {
+    /// When to use colour
+    #[arg(
+        long,
+        global = true,
+        value_name = "WHEN",
+        env = "CARGO_TERM_COLOR",
+        default_value_t,
+        ignore_case = true
+    )]
+    color: ColorChoice,
     #[command(subcommand)]
     verb: Verb,
 }
@@ -45,7 +55,9 @@ pub fn run() -> Result<Status> {
     if arguments.get(1).is_some_and(|word| word == "dejasim") {
         arguments.remove(1);
     }
-    match CommandLine::parse_from(arguments).verb {
+    let line = CommandLine::parse_from(arguments);
+    shell::choose_colour(line.color);
+    match line.verb {
         Verb::Test(verb) => verb.run(),
         Verb::Fuzz(verb) => verb.run(),
         Verb::Completions(verb) => verb.run(),
