@@ -8,7 +8,7 @@ use std::fmt;
 use std::panic::Location;
 use std::pin::pin;
 use std::rc::Rc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 pub use super::group::Group;
@@ -21,6 +21,7 @@ pub use crate::sweep::entry::sweep_whole_process;
 use crate::world::clock::nanos;
 use crate::world::tasks::Wait;
 use crate::world::timers::Target;
+use crate::world::waker::TaskRef;
 pub use crate::world::{EPOCH, Site, SuspensionWrapper, SystemCallHook};
 use crate::world::{blocking, current};
 
@@ -143,6 +144,17 @@ pub fn poll_budget(cx: &mut Context<'_>) -> Poll<()> {
     }
     cx.waker().wake_by_ref();
     Poll::Pending
+}
+
+/// Wakes `waker` as tokio wakes a task that yields. Under `fifo` that is once no task is ready, or
+/// a few dozen polls later. Other strategies choose the order themselves, so there it is at once.
+#[inline]
+pub fn defer(waker: &Waker) {
+    if current::try_with(|world| world.chooser.calm_order) != Some(true) {
+        return waker.wake_by_ref();
+    }
+    let target = TaskRef::of(waker).map_or_else(|| Target::Foreign(waker.clone()), Target::Wake);
+    current::with("a yield", |world| world.defer(target));
 }
 
 /// The poll's budget, which is 128 when a poll begins. `None` outside a simulation.

@@ -1,6 +1,9 @@
 //! Groups of tasks, from which layers build runtimes and local sets.
 
+use std::task::Poll;
+
 use super::node::Node;
+use crate::world::tasks::Task;
 use crate::world::{World, current, executor};
 
 /// Tasks that are paused or dropped together. Groups nest, and each node has an outermost one.
@@ -22,6 +25,15 @@ impl Group {
                 run_id: world.run_id,
                 index: index.unwrap_or(world.nodes[0].default_group),
             }
+        })
+    }
+
+    /// The group that holds every task of the current node.
+    #[track_caller]
+    pub fn outermost() -> Group {
+        current::with("Group::outermost", |world| Group {
+            run_id: world.run_id,
+            index: world.node().group,
         })
     }
 
@@ -86,6 +98,19 @@ impl Group {
                 .len()
         })
         .unwrap_or(0)
+    }
+
+    /// Ready once no task but the running one is in it. Until then it has that task woken whenever
+    /// another ends, so it suits [`block_on`](super::ext::block_on). This looks at every task.
+    pub fn poll_empty(self) -> Poll<()> {
+        let waits = self.with(|world| {
+            let running = world.current_task()?.handle;
+            let others = |task: &Task| {
+                task.handle != running && world.groups.contains(self.index, task.group)
+            };
+            (!world.living(others).is_empty()).then(|| world.groups.watchers.push(running))
+        });
+        waits.flatten().map_or(Poll::Ready(()), |()| Poll::Pending)
     }
 
     /// Moves the running task into this group, and returns the one that it was in.

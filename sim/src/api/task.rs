@@ -128,6 +128,10 @@ impl Builder {
         job: impl FnOnce() -> T + 'static,
     ) -> JoinHandle<T> {
         self.0.is_job = true;
-        self.spawn(async move { isolation::with_own_thread_locals(job) })
+        self.spawn(async move {
+            // Nothing would refill the budget of an executor that the job runs.
+            super::ext::with_budget(|budget| *budget = u32::MAX);
+            isolation::with_own_thread_locals(job)
+        })
     }
 }

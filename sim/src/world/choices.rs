@@ -13,7 +13,7 @@ pub(crate) struct Chooser {
     /// When present, every draw that it does not list is calm.
     script: Option<ScriptedDraws>,
     /// Selects stay calm, though faults and latency that were asked for are still drawn.
-    calm_order: bool,
+    pub calm_order: bool,
     /// Draws made by no task, such as in a timer's callback.
     world_draws: u64,
 }

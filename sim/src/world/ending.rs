@@ -169,7 +169,11 @@ impl World {
             .collect();
         // Tasks that are left are stuck in mid-poll, or were spawned by a teardown without end.
         self.tasks.drain().for_each(std::mem::forget);
-        (self.timers.drain(), boots)
+        (
+            self.timers.drain(),
+            std::mem::take(&mut self.order.deferred),
+            boots,
+        )
     }
 
     pub fn verdict(&mut self) -> Verdict {

@@ -125,6 +125,9 @@ pub(crate) fn suspend(why: Suspension) {
         world.tasks[world.current as usize].suspension = None;
         if why == Suspension::Interrupted {
             world.groups.interrupted -= 1;
+        }
+        // Only `block_on` begins a new poll when it goes on.
+        if why != Suspension::Parked {
             world.budget = budget;
         }
     });

@@ -22,6 +22,8 @@ pub(crate) struct Groups {
     any_dead: bool,
     /// Tasks that were picked while their group was closed.
     gated: Vec<u32>,
+    /// Tasks to wake when any other ends, as they wait for a group to empty.
+    pub watchers: Vec<TaskRef>,
     /// How many tasks are suspended as `Interrupted`.
     pub interrupted: u32,
     /// A task that blocked while another was interrupted, most likely on a lock that the other
@@ -37,6 +39,7 @@ impl Default for Groups {
             closures: 0,
             any_dead: false,
             gated: Vec::new(),
+            watchers: Vec::new(),
             interrupted: 0,
             contended: NONE,
         }

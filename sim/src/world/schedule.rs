@@ -15,6 +15,9 @@ pub(crate) const BUDGET: u32 = 128;
 /// Each interrupted poll keeps a stack, so their number has a bound.
 const MAX_INTERRUPTED: u32 = 64;
 
+/// For how many polls a deferred wake-up waits at most. It is tokio's `event_interval`.
+const MAX_DEFERRAL: u64 = 61;
+
 /// What the executor does next, once it has let go of the world.
 pub(crate) enum Next {
     Poll(u32, BoxedBody, Waker),
@@ -30,6 +33,9 @@ pub(crate) struct WakeOrder {
     /// The latest-woken task to have been picked. Any that woke before it and still waits was overtaken.
     latest_picked: u64,
     orphans: u64,
+    /// Wake-ups that wait until no task is ready, or until the step `deferred_until`.
+    pub deferred: Vec<Target>,
+    deferred_until: u64,
 }
 
 impl WakeOrder {
@@ -74,9 +80,31 @@ impl World {
         self.strategy.wake(runnable, &mut self.chooser.rng);
     }
 
+    pub fn defer(&mut self, target: Target) {
+        if self.order.deferred.is_empty() {
+            self.order.deferred_until = self.steps + MAX_DEFERRAL;
+        }
+        self.order.deferred.push(target);
+    }
+
+    fn wake_deferred(&mut self) {
+        let mut deferred = std::mem::take(&mut self.order.deferred);
+        for target in deferred.drain(..) {
+            match target {
+                Target::Wake(task) => self.wake(task),
+                // A user's waker must not be called here, so it goes the way of a timer.
+                foreign => _ = self.timers.insert(self.now, foreign),
+            }
+        }
+        self.order.deferred = deferred;
+    }
+
     #[inline]
     pub fn next(&mut self) -> Next {
         self.current = NONE;
+        if !self.order.deferred.is_empty() && self.steps >= self.order.deferred_until {
+            self.wake_deferred();
+        }
         loop {
             if self.stop {
                 if let Some(next) = self.wind_down() {
@@ -101,6 +129,7 @@ impl World {
                     self.current = NONE;
                 }
                 None if self.stop => return Next::Finish,
+                None if !self.order.deferred.is_empty() => self.wake_deferred(),
                 None => self.advance_clock(),
             }
         }

@@ -219,6 +219,9 @@ impl World {
     pub fn remove(&mut self, slot: u32, how: EventKind) -> Option<Rc<dyn Any>> {
         self.recorder.mix(how as u64);
         self.trace_plain(how);
+        while let Some(watcher) = self.groups.watchers.pop() {
+            self.wake(watcher);
+        }
         self.tasks.remove(slot as usize).layer_state
     }
 
