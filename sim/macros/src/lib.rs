@@ -4,9 +4,11 @@
 //! |---|---|
 //! | `test` | the test attribute |
 //! | `select` | `select!` |
+//! | `tokio_test` | `#[tokio::test]`, for `dejasim-tokio` |
 
 mod select;
 mod test;
+mod tokio_test;
 
 use proc_macro::TokenStream;
 
@@ -30,5 +32,21 @@ pub fn test(arguments: TokenStream, function: TokenStream) -> TokenStream {
 pub fn select(branches: TokenStream) -> TokenStream {
     syn::parse_macro_input!(branches as select::Select)
         .expand()
+        .into()
+}
+
+/// Runs an async test on a tokio runtime, for each of many seeds. It takes tokio's arguments.
+#[proc_macro_attribute]
+pub fn tokio_test(arguments: TokenStream, function: TokenStream) -> TokenStream {
+    tokio_test::expand(arguments.into(), function.into())
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
+}
+
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn tokio_sweep(tokio: TokenStream, function: TokenStream) -> TokenStream {
+    tokio_test::sweep(tokio.into(), function.into())
+        .unwrap_or_else(syn::Error::into_compile_error)
         .into()
 }

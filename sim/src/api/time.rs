@@ -42,6 +42,18 @@ impl Instant {
         Instant(current::with("Instant::now", |world| world.read_clock()))
     }
 
+    /// The instant that many nanoseconds after [`Instant::START`].
+    #[inline]
+    pub fn from_nanos(nanos: u64) -> Instant {
+        Instant(nanos)
+    }
+
+    /// The nanoseconds since [`Instant::START`].
+    #[inline]
+    pub fn as_nanos(self) -> u64 {
+        self.0
+    }
+
     /// The time since this instant.
     #[track_caller]
     pub fn elapsed(self) -> Duration {

@@ -2,10 +2,34 @@
 //!
 //! | Module | What it is |
 //! |---|---|
+//! | [`runtime`] | runtimes as groups of simulated tasks, and each task's context |
+//! | [`task`] | spawning, joining, local sets, task-locals and the budget |
+//! | [`time`] | timers on the virtual clock |
 //! | [`sync`], [`io`], [`fs`], `select!`, `join!` | tokio's own code |
+//! | `hooks` | what that code calls in place of tokio's runtime |
+//!
+//! Built on its own, the crate stands on the published tokio, which has no hooks. `select!`, `fs`
+//! and the waits of `sync` are then not simulated, so use it through `cargo dejasim`.
+#![deny(unsafe_code)]
 
+mod hooks;
 pub mod io;
+pub mod runtime;
+pub mod task;
+pub mod time;
 
+pub use dejasim_macros::tokio_test as test;
+pub use task::spawn;
+pub use tokio_macros::main;
 #[doc(hidden)]
 pub use tokio_real::macros;
 pub use tokio_real::{fs, join, pin, select, stream, sync, try_join};
+
+/// What `#[tokio::test]` expands to.
+#[doc(hidden)]
+pub mod __private {
+    pub use dejasim;
+    pub use dejasim_macros::tokio_sweep as sweep;
+
+    pub use crate::runtime::context::begin_thread;
+}

@@ -1,0 +1,61 @@
+//! What the hooked copy of tokio calls in place of its own runtime. This crate depends on that copy,
+//! so the two meet through the linker; `cargo dejasim` writes the matching declarations.
+#![allow(
+    unsafe_code,
+    reason = "`no_mangle`, on names that carry this crate's own"
+)]
+
+use std::pin::Pin;
+use std::time::Duration;
+
+use dejasim::ext;
+
+use crate::runtime::context;
+
+#[unsafe(no_mangle)]
+fn dejasim_tokio_simulating() -> bool {
+    ext::in_simulation()
+}
+
+#[unsafe(no_mangle)]
+fn dejasim_tokio_first_branch(branches: u32) -> u32 {
+    ext::choose_branch(branches as usize) as u32
+}
+
+#[unsafe(no_mangle)]
+fn dejasim_tokio_preempt() {
+    ext::preemption_point();
+}
+
+/// `None` is no limit.
+#[unsafe(no_mangle)]
+fn dejasim_tokio_budget() -> Option<u8> {
+    ext::with_budget(|budget| u8::try_from(*budget).ok()).flatten()
+}
+
+#[unsafe(no_mangle)]
+fn dejasim_tokio_set_budget(left: Option<u8>) {
+    ext::with_budget(|budget| *budget = left.map_or(u32::MAX, u32::from));
+}
+
+#[unsafe(no_mangle)]
+#[track_caller]
+fn dejasim_tokio_require_runtime() {
+    context::current();
+}
+
+#[unsafe(no_mangle)]
+#[track_caller]
+fn dejasim_tokio_wait(future: Pin<&mut dyn Future<Output = ()>>) {
+    assert!(
+        context::may_block(),
+        "Cannot block the current thread from within a runtime. Await the async form of this \
+         method, or call it in `spawn_blocking`."
+    );
+    context::wait(future);
+}
+
+#[unsafe(no_mangle)]
+fn dejasim_tokio_sleep(duration: Duration) -> Pin<Box<dyn Future<Output = ()> + Send + Sync>> {
+    Box::pin(crate::time::sleep(duration))
+}

@@ -1,0 +1,257 @@
+//! A runtime's shared state, and what can be done with any reference to it.
+
+use std::cell::Cell;
+use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use dejasim::ext::{self, Group};
+use dejasim::task::Builder as TaskBuilder;
+
+use super::RuntimeMetrics;
+use super::builder::Config;
+use super::context::{self, EnterGuard, OnExit, Scope, Thread};
+use crate::task::JoinHandle;
+
+/// A reference to a runtime, through which tasks are started on it.
+#[derive(Clone)]
+pub struct Handle(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    id: Id,
+    pub config: Config,
+    /// The ambient runtime has none: its tasks go wherever `dejasim::spawn` puts them.
+    pub groups: Option<Groups>,
+    /// Timers fire on whole milliseconds from here.
+    pub started: dejasim::time::Instant,
+    pub paused: AtomicBool,
+    /// How many calls of `block_on` are running the tasks of a current-thread runtime.
+    pub drivers: AtomicUsize,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Groups {
+    pub tasks: Group,
+    /// Within `tasks`: those that are blocking in place, and so take up no worker.
+    pub aside: Group,
+    pub jobs: Group,
+}
+
+impl Handle {
+    pub(super) fn new(config: Config) -> Handle {
+        let node = Group::outermost();
+        let threads = |count: usize| u32::try_from(count).unwrap_or(u32::MAX);
+        let tasks = node.child(threads(config.workers));
+        let jobs = node.child(threads(config.max_blocking_threads));
+        Self::with_groups(
+            config,
+            Some(Groups {
+                tasks,
+                aside: tasks.child(u32::MAX),
+                jobs,
+            }),
+        )
+    }
+
+    /// The runtime of code that runs on the simulator without having built one.
+    pub(super) fn ambient() -> Handle {
+        let mut config = Config::new(RuntimeFlavor::CurrentThread);
+        (config.io, config.time, config.local) = (true, true, true);
+        Self::with_groups(config, None)
+    }
+
+    fn with_groups(config: Config, groups: Option<Groups>) -> Handle {
+        Handle(Arc::new(Shared {
+            id: Id::next(),
+            groups,
+            started: dejasim::time::Instant::now(),
+            paused: AtomicBool::new(config.start_paused),
+            drivers: AtomicUsize::new(0),
+            config,
+        }))
+    }
+
+    /// The current runtime. Panics if there is none.
+    #[track_caller]
+    pub fn current() -> Self {
+        context::current()
+    }
+
+    /// The current runtime, if there is one.
+    pub fn try_current() -> Result<Self, TryCurrentError> {
+        context::with_runtime(Handle::clone).ok_or(TryCurrentError(()))
+    }
+
+    /// Makes this the current runtime until the guard is dropped.
+    pub fn enter(&self) -> EnterGuard<'_> {
+        EnterGuard::new(self)
+    }
+
+    /// Starts a task on this runtime.
+    #[track_caller]
+    pub fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
+    where
+        F: Future + Send + 'static,
+        F::Output: Send + 'static,
+    {
+        JoinHandle::new(
+            self.task(Scope::of_task(self))
+                .preemptible(true)
+                .spawn(future),
+        )
+    }
+
+    /// Runs a closure as if on a thread of this runtime's pool.
+    #[track_caller]
+    pub fn spawn_blocking<F, R>(&self, job: F) -> JoinHandle<R>
+    where
+        F: FnOnce() -> R + Send + 'static,
+        R: Send + 'static,
+    {
+        let builder = self.place(|groups| groups.jobs).state(Scope::of_job(self));
+        let (start, stop) = (
+            self.0.config.on_thread_start.clone(),
+            self.0.config.on_thread_stop.clone(),
+        );
+        JoinHandle::new(builder.preemptible(true).spawn_blocking(move || {
+            start.inspect(|start| start());
+            let _stop = OnExit(|| _ = stop.as_ref().inspect(|stop| stop()));
+            job()
+        }))
+    }
+
+    /// Runs a future to its end. It does not run the tasks of a current-thread runtime.
+    #[track_caller]
+    pub fn block_on<F: Future>(&self, future: F) -> F::Output {
+        let _running = self.run_async(Thread::Shared);
+        context::wait(future)
+    }
+
+    /// Whether this is a current-thread or a multi-thread runtime.
+    pub fn runtime_flavor(&self) -> RuntimeFlavor {
+        self.0.config.flavor
+    }
+
+    /// Tells this runtime from the others of the run.
+    pub fn id(&self) -> Id {
+        self.0.id
+    }
+
+    /// The name that the builder was given.
+    pub fn name(&self) -> Option<&str> {
+        self.0.config.name.as_deref()
+    }
+
+    /// Counts of this runtime's workers and tasks.
+    pub fn metrics(&self) -> RuntimeMetrics {
+        RuntimeMetrics(self.clone())
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(crate) fn task(&self, scope: Rc<Scope>) -> TaskBuilder {
+        self.place(|groups| groups.tasks).state(scope)
+    }
+
+    /// A task that is spawned on another simulated node stays there, so that it crashes with it.
+    #[inline]
+    #[track_caller]
+    fn place(&self, pick: fn(Groups) -> Group) -> TaskBuilder {
+        let here = Group::current();
+        match self.0.groups.map(pick) {
+            Some(group) if group == here || group.node() == here.node() => {
+                TaskBuilder::new().group(group)
+            }
+            _ => TaskBuilder::new(),
+        }
+    }
+
+    pub(super) fn async_thread(&self) -> Thread {
+        match self.0.config.flavor {
+            RuntimeFlavor::CurrentThread if self.0.groups.is_some() => Thread::Only,
+            _ => Thread::Shared,
+        }
+    }
+
+    /// Turns the caller into async code of this runtime, until the result is dropped.
+    #[track_caller]
+    pub(super) fn run_async(&self, thread: Thread) -> impl Sized {
+        assert!(
+            context::may_block(),
+            "Cannot start a runtime from within a runtime. `block_on` would block a thread that \
+             runs tasks; await the future instead."
+        );
+        let was_preemptible = ext::set_preemptible(!self.0.config.local);
+        let preemption = OnExit(move || _ = ext::set_preemptible(was_preemptible));
+        (self.enter(), context::use_thread(thread), preemption)
+    }
+}
+
+impl UnwindSafe for Handle {}
+impl RefUnwindSafe for Handle {}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Handle");
+        fields
+            .field("id", &self.id())
+            .field("flavor", &self.runtime_flavor())
+            .finish()
+    }
+}
+
+/// How a runtime schedules its tasks. The simulator reorders them under both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RuntimeFlavor {
+    /// Tasks run only during `block_on`, and stop while one of them blocks.
+    CurrentThread,
+    /// Tasks run at any time, on as many workers as were asked for.
+    MultiThread,
+}
+
+/// Tells runtimes and local sets apart within a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Id(u64);
+
+impl Id {
+    pub(crate) fn next() -> Id {
+        #[derive(Default)]
+        struct Issued(Cell<u64>);
+        let issued = ext::world_local::<Issued>().unwrap_or_default();
+        issued.0.update(|count| count + 1);
+        Id(issued.0.get())
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The error of [`Handle::try_current`].
+#[derive(Debug)]
+pub struct TryCurrentError(());
+
+impl TryCurrentError {
+    /// Always true: no runtime has been entered.
+    pub fn is_missing_context(&self) -> bool {
+        true
+    }
+
+    /// Always false, as the current runtime is not kept in a thread-local.
+    pub fn is_thread_local_destroyed(&self) -> bool {
+        false
+    }
+}
+
+impl fmt::Display for TryCurrentError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(context::MISSING)
+    }
+}
+
+impl std::error::Error for TryCurrentError {}

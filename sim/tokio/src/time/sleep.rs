@@ -1,0 +1,125 @@
+//! Waiting for a moment to come.
+
+use std::panic::Location;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use dejasim::ext::{self, Site, Timer};
+use dejasim::time::Instant as SimInstant;
+
+use super::Instant;
+use crate::runtime::context;
+use crate::task::coop;
+
+const TICK_NANOS: u64 = 1_000_000;
+
+/// The moments at which a runtime's timers can fire: each millisecond from its start.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Ticks {
+    phase: u64,
+}
+
+impl Ticks {
+    /// Panics as tokio does when there is no runtime, or one without timers.
+    #[inline]
+    #[track_caller]
+    pub fn current() -> Ticks {
+        let clock = context::with_runtime(|runtime| (runtime.0.config.time, runtime.0.started));
+        let (enabled, started) = context::or_missing(clock);
+        assert!(
+            enabled,
+            "A Tokio 1.x context was found, but timers are disabled. Call `enable_time` on the runtime builder to enable timers."
+        );
+        Ticks {
+            phase: started.as_nanos() % TICK_NANOS,
+        }
+    }
+
+    /// The first tick at or after `deadline`.
+    #[inline]
+    pub fn round_up(self, deadline: SimInstant) -> SimInstant {
+        let deadline = deadline.as_nanos();
+        let short = (self.phase + TICK_NANOS - deadline % TICK_NANOS) % TICK_NANOS;
+        SimInstant::from_nanos(deadline.saturating_add(short))
+    }
+}
+
+/// Waits for `duration`.
+#[inline]
+#[track_caller]
+pub fn sleep(duration: Duration) -> Sleep {
+    let (ticks, site) = (Ticks::current(), Location::caller());
+    let deadline = ext::begin_sleep(duration, site);
+    Sleep {
+        deadline: Instant::from_simulated(deadline),
+        due: ticks.round_up(deadline),
+        ticks,
+        timer: Timer::new(),
+        site,
+        started: false,
+        waited: false,
+    }
+}
+
+/// Waits until `deadline`.
+#[track_caller]
+pub fn sleep_until(deadline: Instant) -> Sleep {
+    let mut sleep = sleep(deadline - Instant::now());
+    sleep.move_to(deadline);
+    sleep
+}
+
+/// The future of [`sleep`] and [`sleep_until`]. Dropping it cancels its timer.
+#[derive(Debug)]
+#[must_use = "a sleep does nothing unless it is awaited"]
+pub struct Sleep {
+    deadline: Instant,
+    /// The tick on which it ends.
+    due: SimInstant,
+    ticks: Ticks,
+    timer: Timer,
+    site: Site,
+    /// It has been polled or reset, which is when tokio's timer begins to run.
+    started: bool,
+    waited: bool,
+}
+
+impl Sleep {
+    /// When it ends, before rounding.
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    /// Whether its timer has fired.
+    pub fn is_elapsed(&self) -> bool {
+        self.started && Instant::now() >= Instant::from_simulated(self.due)
+    }
+
+    /// Moves its end, also after it has ended.
+    #[inline]
+    pub fn reset(self: Pin<&mut Self>, deadline: Instant) {
+        let this = self.get_mut();
+        this.started = true;
+        this.move_to(deadline);
+    }
+
+    #[inline]
+    pub(super) fn move_to(&mut self, deadline: Instant) {
+        (self.deadline, self.due) = (deadline, self.ticks.round_up(deadline.to_simulated()));
+        self.timer.reset(self.due);
+    }
+}
+
+impl Future for Sleep {
+    type Output = ();
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let this = self.get_mut();
+        this.started = true;
+        coop::poll_wait(cx, &mut this.waited, |cx| {
+            this.timer.poll_sleep(cx, this.due, this.site)
+        })
+    }
+}
