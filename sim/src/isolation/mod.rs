@@ -3,9 +3,15 @@
 //! `sealed` is for x86-64 Linux with glibc. Everywhere else `portable` runs seeds on threads of the
 //! test's own process, and intercepts nothing.
 
+#[cfg(not(sealed))]
 mod portable;
+#[cfg(sealed)]
+mod sealed;
 
+#[cfg(not(sealed))]
 pub(crate) use portable::*;
+#[cfg(sealed)]
+pub(crate) use sealed::*;
 
 /// Where a worker process takes over from the program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

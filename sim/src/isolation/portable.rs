@@ -7,7 +7,7 @@ pub(crate) use corosensei::stack::DefaultStack as Stack;
 use super::Entry;
 use crate::sweep::job::Test;
 use crate::sweep::runner::Runner;
-use crate::sweep::{Error, Isolation, Options};
+use crate::sweep::{Error, Options};
 
 /// Whether blocking calls are intercepted. If not, a pre-empted task's lock would block for real.
 pub(crate) const SEALED: bool = false;
@@ -43,6 +43,12 @@ pub(crate) fn on_the_side_heap<R>(work: impl FnOnce() -> R) -> R {
 /// There are no worker processes.
 pub(crate) enum Launch {}
 
+impl Launch {
+    pub fn allows_parallel_seeds(&self) -> bool {
+        match *self {}
+    }
+}
+
 pub(crate) fn launch(
     entry: Entry,
     _: &Options,
@@ -58,7 +64,7 @@ pub(crate) fn launch(
     }
 }
 
-pub(crate) fn start_worker(launch: &Launch, _: Isolation) -> Result<Box<dyn Runner>, Error> {
+pub(crate) fn start_worker(launch: &Launch) -> Result<Box<dyn Runner>, Error> {
     match *launch {}
 }
 

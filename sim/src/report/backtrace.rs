@@ -1,6 +1,7 @@
 //! Finding the user's source line on the stack.
 
 use std::backtrace::Backtrace;
+use std::path::{Path, PathBuf};
 
 use super::Failure;
 use super::text::short_site;
@@ -22,7 +23,13 @@ const MACHINERY: &[&str] = &[
     "futures_util",
     "futures_channel",
     "futures_task",
+    "futures_executor",
+    "parking_lot",
+    "parking_lot_core",
+    "lock_api",
 ];
+/// What `cargo dejasim` calls the folder of the sources that it brings.
+const CARRIED_SOURCES: &str = "/dejasim";
 const MAX_FRAMES: usize = 16;
 
 /// Runs the engine's own work, so that it neither draws on the simulation nor moves its heap.
@@ -35,20 +42,32 @@ pub(crate) fn outside_the_world<R>(work: impl FnOnce() -> R) -> R {
 
 struct Frame {
     function: String,
+    /// Relative to the workspace if it is inside it, as a panic's is.
     site: String,
+    /// Inlined frames have bare names, so ours are known by their files.
+    is_ours: bool,
 }
 
 impl Frame {
     fn is_machinery(&self) -> bool {
         let name = self.function.trim_start_matches(['<', '&']);
         let krate = name.split("::").next().unwrap_or(name);
-        let folder = |name: &str| self.site.contains(&format!("/{name}-")) && self.is_dependency();
-        MACHINERY.contains(&krate)
+        let is_from = |name: &str| {
+            short_site(&self.site)
+                .strip_prefix(name)
+                .is_some_and(|rest| {
+                    rest.starts_with('-') && rest[1..].starts_with(char::is_numeric)
+                })
+        };
+        self.is_ours
+            || MACHINERY.contains(&krate)
             || !self.site.contains(".rs:")
             || self.site.starts_with("/rustc/")
+            || self.site.starts_with("/rust/deps/")
             || self.site.contains("/rustlib/")
-            || MACHINERY.iter().any(|name| folder(&name.replace('_', "-")))
-            || is_ours(&self.site)
+            || MACHINERY
+                .iter()
+                .any(|name| is_from(name) || is_from(&name.replace('_', "-")))
     }
 
     fn is_dependency(&self) -> bool {
@@ -56,52 +75,63 @@ impl Frame {
     }
 }
 
-/// Inlined frames have bare names, so ours are also known by their files.
-fn is_ours(site: &str) -> bool {
-    let ours = [
-        "sim/src/api/",
-        "sim/src/world/",
-        "sim/src/report/",
-        "sim/src/sweep/",
-        "sim/src/isolation/",
-        "sim/tokio/src/",
-    ];
-    let in_our_package = ours
-        .iter()
-        .filter_map(|folder| folder.strip_prefix("sim/"))
-        .any(|folder| site.starts_with(folder));
-    ours.iter().any(|folder| site.contains(folder))
-        || (in_our_package
-            && std::env::current_dir()
-                .is_ok_and(|folder| folder == std::path::Path::new(env!("CARGO_MANIFEST_DIR"))))
-}
-
 /// The frames of the current task, innermost first.
 fn frames() -> Vec<Frame> {
-    let mut frames: Vec<Frame> = Vec::new();
+    let here = std::env::current_dir().unwrap_or_default();
+    let mut frames: Vec<(String, PathBuf)> = Vec::new();
     for line in Backtrace::force_capture()
         .to_string()
         .lines()
         .map(str::trim)
     {
         match (line.strip_prefix("at "), frames.last_mut()) {
-            (Some(site), Some(frame)) => frame.site = site.trim_start_matches("./").to_owned(),
+            (Some(site), Some(frame)) => {
+                frame.1 = site
+                    .strip_prefix("./")
+                    .map_or(site.into(), |site| here.join(site))
+            }
             _ => {
                 let numbered = line
                     .split_once(": ")
                     .filter(|(number, _)| number.parse::<u32>().is_ok());
                 let function = numbered.map_or(line, |(_, function)| function);
-                if function.contains("executor::run_loop") {
+                if function == "run_loop" || function.contains("executor::run_loop") {
                     break;
                 }
-                frames.push(Frame {
-                    function: function.to_owned(),
-                    site: String::new(),
-                });
+                frames.push((function.to_owned(), PathBuf::new()));
             }
         }
     }
-    frames
+    // This function's own frame shows where our sources were, wherever they were built.
+    let own_frame = frames.iter().find(|(_, site)| {
+        site.parent()
+            .is_some_and(|folder| folder.ends_with("src/report"))
+    });
+    let engine = own_frame
+        .and_then(|(_, site)| site.ancestors().nth(3))
+        .map(Path::to_owned);
+    let ours = engine.map(|engine| {
+        [
+            engine.join("src"),
+            engine.join("tokio/src"),
+            engine.with_file_name("net").join("src"),
+            CARRIED_SOURCES.into(),
+        ]
+    });
+    let workspace = here
+        .ancestors()
+        .find(|folder| folder.join("Cargo.lock").exists())
+        .unwrap_or(&here);
+    let frame = |(function, site): (String, PathBuf)| Frame {
+        function,
+        is_ours: ours.iter().flatten().any(|folder| site.starts_with(folder)),
+        site: site
+            .strip_prefix(workspace)
+            .unwrap_or(&site)
+            .display()
+            .to_string(),
+    };
+    frames.into_iter().map(frame).collect()
 }
 
 /// The innermost frame in the user's project, or else in a dependency.

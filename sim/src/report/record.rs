@@ -308,6 +308,12 @@ impl Verdict {
     }
 }
 
+/// Closes any record that a crash cut short. The reader skips what is left over.
+#[cfg(sealed)]
+pub(crate) fn pad(sink: &dyn Fn(&[u8])) {
+    sink(&[END_OF_TEXT; 128]);
+}
+
 /// Reads the record of one run.
 pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
     let (mut trace, mut deviations) = (Vec::new(), Vec::new());
@@ -367,6 +373,7 @@ pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
                     deviations,
                 });
             }
+            END_OF_TEXT => {}
             _ => return Err(io::ErrorKind::InvalidData.into()),
         }
     }

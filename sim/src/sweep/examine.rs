@@ -31,11 +31,11 @@ pub(super) fn examine(lab: &Lab<'_>, options: &Options) -> Result<Report, Error>
         seeds,
         ..Job::one(first_seed, options.settings, Recording::default())
     };
-    let workers = match lab.launch {
-        Some(_) => options
+    let workers = match &lab.launch {
+        Some(launch) if launch.allows_parallel_seeds() => options
             .workers
             .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
-        None => 1,
+        _ => 1,
     };
     let mut subject = None;
     let mut runner = scan::scan(lab, &job, &Plan::default(), workers, &mut |run| {
@@ -89,7 +89,11 @@ pub(super) fn examine(lab: &Lab<'_>, options: &Options) -> Result<Report, Error>
 /// A job that repeats `run`.
 fn rerun(run: &Run, settings: Settings, recording: Recording) -> Job {
     Job {
-        stuck_step: run.failure.is_some().then_some(run.steps),
+        stuck_step: run
+            .failure
+            .as_ref()
+            .filter(|failure| failure.kind == FailureKind::Spin)
+            .map(|_| run.steps),
         ..Job::one(run.seed, settings, recording)
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::job::{Job, Plan, Test, run_seed};
 use super::{Error, Isolation};
 use crate::isolation::{self, Launch};
-use crate::report::record::read_run;
+use crate::report::record::{Sink, Verdict, read_run};
 use crate::report::{EventKind, Run, logs};
 
 pub(crate) trait Runner: Send {
@@ -41,7 +41,7 @@ impl Lab<'_> {
     /// A runner that shares nothing with earlier ones, as far as the isolation goes.
     pub fn runner(&self) -> Result<Box<dyn Runner>, Error> {
         match &self.launch {
-            Some(launch) => isolation::start_worker(launch, self.isolation),
+            Some(launch) => isolation::start_worker(launch),
             None => Ok(Box::new(InProcess {
                 test: self.test.clone(),
                 isolation: self.isolation,
@@ -56,12 +56,7 @@ pub(crate) struct InProcess {
 }
 
 impl InProcess {
-    fn run_here(&self, job: &Job, plan: &Plan, seed: u64) -> Run {
-        let record = Rc::new(RefCell::new(Vec::new()));
-        let sink = Rc::new({
-            let record = record.clone();
-            move |bytes: &[u8]| record.borrow_mut().extend_from_slice(bytes)
-        });
+    fn run_seed(&self, job: &Job, plan: &Plan, seed: u64) -> Run {
         let unclaimed = || {
             tracing_core::dispatcher::get_default(|dispatch| {
                 dispatch.is::<tracing_core::subscriber::NoSubscriber>()
@@ -69,8 +64,7 @@ impl InProcess {
         };
         let _logs = (job.recording.has(EventKind::Log) && unclaimed())
             .then(|| tracing_core::dispatcher::set_default(&logs::dispatch()));
-        run_seed(&self.test, job, plan, seed, sink.clone()).write(&*sink);
-        read_run(&mut record.borrow().as_slice()).expect("a run's record is well formed")
+        run_here(|sink| run_seed(&self.test, job, plan, seed, sink))
     }
 }
 
@@ -78,9 +72,9 @@ impl Runner for InProcess {
     fn run_each(&mut self, job: &Job, plan: &Plan, each: &mut dyn FnMut(Run)) -> Result<(), Error> {
         for seed in (0..job.seeds).map(|index| job.first_seed.wrapping_add(index)) {
             let run = match self.isolation {
-                Isolation::Off => self.run_here(job, plan, seed),
+                Isolation::Off => self.run_seed(job, plan, seed),
                 _ => std::thread::scope(|scope| {
-                    scope.spawn(|| self.run_here(job, plan, seed)).join()
+                    scope.spawn(|| self.run_seed(job, plan, seed)).join()
                 })
                 .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             };
@@ -100,4 +94,15 @@ impl Runner for InProcess {
             Isolation::Thread
         }
     }
+}
+
+/// Collects the record of a run in this process.
+pub(crate) fn run_here(run: impl FnOnce(Sink) -> Verdict) -> Run {
+    let record = Rc::new(RefCell::new(Vec::new()));
+    let sink = Rc::new({
+        let record = record.clone();
+        move |bytes: &[u8]| record.borrow_mut().extend_from_slice(bytes)
+    });
+    run(sink.clone()).write(&*sink);
+    read_run(&mut record.borrow().as_slice()).expect("a run's record is well formed")
 }

@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 
 use super::fiber::suspend;
 use super::panics::Teardown;
-use super::tasks::{NONE, State, Suspension, Wait};
+use super::tasks::{State, Suspension, Wait};
 use super::timers::{Target, TimerKey};
 use super::waker::TaskRef;
 use super::{Phase, World, current, ending};
@@ -112,7 +112,7 @@ pub(crate) fn block_thread(address: Option<usize>, deadline: Option<u64>) -> boo
     let (handle, group) = current::with("the simulator", |world| {
         let slot = world.current;
         let task = &mut world.tasks[slot as usize];
-        let (handle, group, is_job) = (task.handle, task.group, task.is_job);
+        let (handle, group) = (task.handle, task.group);
         let what = match address {
             Some(_) => "a std lock, channel or condition variable, with its thread blocked",
             None => "thread::sleep to end",
@@ -133,9 +133,6 @@ pub(crate) fn block_thread(address: Option<usize>, deadline: Option<u64>) -> boo
                 .entry(address)
                 .or_default()
                 .push_back((handle, timer));
-            if !is_job && world.groups.interrupted > 0 && world.groups.contended == NONE {
-                world.groups.contended = slot;
-            }
         }
         world.take_thread(group);
         world.trace_wait(slot);

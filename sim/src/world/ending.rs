@@ -22,6 +22,8 @@ pub(crate) struct Ending {
     /// Tasks still to be probed, each with its place in the failure's list.
     to_probe: Vec<(usize, u32)>,
     probed: usize,
+    /// No place has been found for it yet, so the one that it has is only where its wait was made.
+    probe_is_fresh: bool,
     /// The step count when the verdict came, and the one at which teardown gives up.
     final_steps: Option<u64>,
     step_limit: u64,
@@ -107,7 +109,7 @@ impl World {
                     .get(slot as usize)
                     .is_some_and(|task| matches!(task.state, State::Idle | State::Held))
                 {
-                    self.ending.probed = index;
+                    (self.ending.probed, self.ending.probe_is_fresh) = (index, true);
                     self.current = slot;
                     return Some(self.run(slot));
                 }
@@ -216,10 +218,10 @@ pub(super) fn locate_wait() {
             .as_mut()?
             .waiting
             .get_mut(world.ending.probed)?;
-        let line = |place: &str| place.split(':').take(2).collect::<Vec<_>>().join(":");
-        waiting
-            .places
-            .retain(|known| !line(known).ends_with(&line(&place)));
-        (waiting.places.len() < MAX_PLACES).then(|| waiting.places.push(place))
+        if std::mem::take(&mut world.ending.probe_is_fresh) {
+            waiting.places.clear();
+        }
+        (waiting.places.len() < MAX_PLACES && !waiting.places.contains(&place))
+            .then(|| waiting.places.push(place))
     });
 }

@@ -23,6 +23,10 @@ pub(crate) fn run(world: World, start: impl FnOnce()) -> Verdict {
     current::enter(&world, || {
         start();
         fiber::drive();
+        // A task that is stuck in mid-poll may hold stdout's lock.
+        if engine(|world| world.recorder.wants(EventKind::Output) && world.tasks.is_empty()) {
+            _ = std::io::Write::flush(&mut std::io::stdout());
+        }
         // What is left may hold users' values, whose destructors expect a simulation around them.
         drop(engine(World::take_leftovers));
         drop(engine(|world| std::mem::take(&mut world.locals)));

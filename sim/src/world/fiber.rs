@@ -66,8 +66,11 @@ pub(super) fn drive() {
     loop {
         match running.0.resume(true) {
             CoroutineResult::Yield(Switch::Suspend) => {
-                let suspended = mem::replace(&mut running, idle.pop().unwrap_or_else(new_fiber));
-                engine(|world| world.tasks[world.current as usize].fiber = Some(suspended));
+                engine(|world| {
+                    world.fibers.yielder = ptr::null();
+                    world.tasks[world.current as usize].fiber = Some(running);
+                });
+                running = idle.pop().unwrap_or_else(new_fiber);
             }
             CoroutineResult::Yield(Switch::Resume) => {
                 let resumed = engine(|world| world.tasks[world.current as usize].fiber.take());

@@ -26,10 +26,6 @@ pub(crate) struct Groups {
     pub watchers: Vec<TaskRef>,
     /// How many tasks are suspended as `Interrupted`.
     pub interrupted: u32,
-    /// A task that blocked while another was interrupted, most likely on a lock that the other
-    /// holds. No new poll begins until that is settled, because tasks share thread-locals, and
-    /// parking_lot keeps a parked thread's state there.
-    pub contended: u32,
 }
 
 impl Default for Groups {
@@ -41,7 +37,6 @@ impl Default for Groups {
             gated: Vec::new(),
             watchers: Vec::new(),
             interrupted: 0,
-            contended: NONE,
         }
     }
 }
@@ -66,7 +61,7 @@ impl Groups {
 
     #[inline(always)]
     pub fn any_closed(&self) -> bool {
-        self.closures != 0 || self.contended != NONE
+        self.closures != 0
     }
 
     #[inline(always)]
@@ -116,11 +111,7 @@ impl World {
                 // It may hold a lock that others need.
                 Some(Suspension::Interrupted) => false,
                 Some(Suspension::Blocked) => groups.is_paused(task.group),
-                _ => {
-                    groups.contended != NONE
-                        || groups.is_paused(task.group)
-                        || groups.out_of_threads(task.group)
-                }
+                _ => groups.is_paused(task.group) || groups.out_of_threads(task.group),
             };
         if gated {
             task.state = State::Held;
@@ -169,18 +160,6 @@ impl World {
         if let Some(id) = self.groups.thread_owner(group) {
             self.groups.groups[id].blocked -= 1;
             self.groups.closures -= 1;
-            self.reopen_gates();
-        }
-    }
-
-    /// Lifts the contention once the blocked task has run, or is seen to wait for something else.
-    pub(super) fn review_contention(&mut self) {
-        let blocked = self
-            .tasks
-            .get(self.groups.contended as usize)
-            .filter(|task| task.suspension == Some(Suspension::Blocked));
-        if blocked.is_none_or(|task| task.state == State::Held && self.groups.interrupted == 0) {
-            self.groups.contended = NONE;
             self.reopen_gates();
         }
     }

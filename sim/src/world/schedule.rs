@@ -118,9 +118,7 @@ impl World {
                 }
                 continue;
             }
-            if self.groups.contended != NONE {
-                self.review_contention();
-            }
+
             match self.strategy.pick(self.last, &mut self.chooser.rng) {
                 Some(picked) => {
                     if let Some(next) = self.begin_turn(picked.slot) {
@@ -232,11 +230,7 @@ impl World {
             .tasks
             .get(slot as usize)
             .is_some_and(|task| task.preemptible);
-        if !allowed
-            || self.stop
-            || self.groups.contended != NONE
-            || self.groups.interrupted >= MAX_INTERRUPTED
-        {
+        if !allowed || self.stop || self.groups.interrupted >= MAX_INTERRUPTED {
             return false;
         }
         if self

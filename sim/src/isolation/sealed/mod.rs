@@ -1,0 +1,31 @@
+//! Isolation on x86-64 Linux with glibc.
+//!
+//! The test's process starts its own binary again as a worker (`process`, `startup`). The worker
+//! forks a runner, which runs seeds and puts its memory back after each (`worker`, `image`). Inside
+//! a run, libc's functions (`stand_ins`) and raw system calls (`trap`) lead to one model of the
+//! operating system (`system`). The heap, stacks and thread-locals are at fixed addresses.
+#![allow(unsafe_code)]
+
+mod crash;
+mod files;
+mod heap;
+mod image;
+mod kernel;
+mod mailbox;
+mod process;
+mod stacks;
+mod stand_ins;
+mod startup;
+mod system;
+mod thread_locals;
+mod trap;
+mod worker;
+
+pub(crate) use heap::on_the_side_heap;
+pub(crate) use process::{Launch, launch, start_worker};
+pub(crate) use stacks::{Stack, return_stack, take_stack};
+pub(crate) use thread_locals::{with_own_thread_locals, with_shared_thread_locals};
+pub(crate) use worker::serve_or_recall;
+
+/// Whether blocking calls are intercepted. If not, a pre-empted task's lock would block for real.
+pub(crate) const SEALED: bool = true;
