@@ -40,7 +40,7 @@ pub use dejasim_macros::{select, test};
 pub use report::logs::log_layer;
 pub use report::{
     Divergence, Event, EventKind, Failure, FailureKind, Fingerprint, Outcome, Queue, QueuedTask,
-    Report, Run, TaskLabel, WaitingTask,
+    Report, Run, Shrunk, TaskLabel, WaitingTask,
 };
 pub use search::StrategyName;
 pub use sweep::entry::REPORT_VARIABLE;

@@ -82,7 +82,11 @@ pub fn call_at(time: Duration, call: impl FnOnce() + 'static) {
 #[track_caller]
 pub fn draw(max: u64, sample: impl FnOnce(&mut Rng) -> u64) -> u64 {
     current::with("a choice", |world| {
-        world.draw(max, |world| sample(&mut world.chooser.rng))
+        let value = world.draw(max, |world| sample(&mut world.chooser.rng));
+        if value != 0 {
+            world.trace_draw(0, format_args!("drew {value} in place of 0"));
+        }
+        value
     })
 }
 

@@ -143,7 +143,6 @@ fn user_frame(frames: &[Frame]) -> Option<&Frame> {
         .or_else(|| candidates.next())
 }
 
-#[cfg(sealed)]
 pub(crate) fn user_site() -> Option<String> {
     outside_the_world(|| user_frame(&frames()).map(|frame| frame.site.clone()))
 }

@@ -69,6 +69,9 @@ event_kinds! {
     Output,
     /// The task reached the real system, to open a file for instance.
     System,
+    /// A replayed or shrunk run deviates here. For a hold `link` is 0, `site` is the task's spawn and
+    /// `value` the steps that it waited. For a draw `value` is the nanoseconds of delay, if any.
+    Choice,
 }
 
 /// Something that happened in a run.

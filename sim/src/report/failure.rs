@@ -74,6 +74,23 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// Whether two runs of the same code failed in the same way: of one kind and at one place, or
+    /// for an error, with the same words whatever the numbers.
+    pub fn same_cause(&self, other: &Failure) -> bool {
+        fn words(failure: &Failure) -> impl Iterator<Item = char> {
+            let first_line = failure.message.lines().next().unwrap_or("");
+            first_line.chars().filter(|c| c.is_alphabetic())
+        }
+        self.kind == other.kind
+            && match (&self.site, &other.site) {
+                (Some(site), Some(other_site)) => site == other_site,
+                _ if matches!(self.kind, FailureKind::Error | FailureKind::Panic) => {
+                    words(self).eq(words(other))
+                }
+                _ => true,
+            }
+    }
+
     pub(crate) fn new(kind: FailureKind, message: impl Into<String>) -> Failure {
         Failure {
             kind,

@@ -3,6 +3,7 @@
 pub(crate) mod backtrace;
 mod divergence;
 mod event;
+mod explain;
 mod failure;
 pub(crate) mod logs;
 mod queue;
@@ -20,7 +21,7 @@ pub use event::{Event, EventKind};
 pub use failure::{Failure, FailureKind, TaskLabel, WaitingTask};
 pub use queue::{Queue, QueuedTask};
 
-use crate::search::Deviation;
+use crate::search::{Deviation, Opening};
 use crate::sweep::Isolation;
 
 /// A digest of a run's decisions, times, task events, bytes sent and outcome. It holds no address,
@@ -84,6 +85,21 @@ pub struct Run {
     pub trace: Vec<Event>,
     /// How it differs from the calm run, if that was recorded.
     pub deviations: Vec<Deviation>,
+    #[serde(skip)]
+    pub(crate) openings: Vec<Opening>,
+}
+
+/// A failure, reduced to the choices that matter.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Shrunk {
+    /// A run that fails in the same way, as repeated in a new process. Its `deviations` and its
+    /// seed, which decides only the entropy, are all that a replay needs.
+    pub run: Run,
+    /// A line for each of those deviations, in the same order.
+    pub explanation: Vec<String>,
+    /// The run without any of them. `None` if that is the shrunk run itself, or if it does not end.
+    pub calm: Option<Run>,
 }
 
 /// The verdict on a test.
@@ -114,6 +130,12 @@ pub struct Report {
     pub isolation: Isolation,
     /// One seed in detail: the one that did not pass, or else the first.
     pub run: Option<Run>,
+    /// The failure reduced, unless that is turned off, the run is very long or slow, or it depends
+    /// on memory addresses.
+    pub shrunk: Option<Shrunk>,
+    /// How many deviations from the calm run the failure has, after any shrinking. `None` for a
+    /// run that is too long to record them.
+    pub decisions: Option<usize>,
     /// Whether the calm order passes, where a seed failed and that could be tried.
     pub passes_under_fifo: Option<bool>,
     /// Where two runs of the seed part, if the test is non-deterministic.

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::{Event, EventKind, Failure, FailureKind, Fingerprint, Run};
-use crate::search::{Deviation, Step};
+use crate::search::{Deviation, Opening, Step};
 use crate::world::{Site, World};
 
 /// Folds `value` into `state`.
@@ -52,6 +52,8 @@ pub(crate) struct Recording {
     /// Events outside this range of steps are left out.
     pub steps: (u64, u64),
     pub deviations: bool,
+    /// The places where the run could have deviated. It needs `deviations`.
+    pub openings: bool,
     /// Source lines that take a backtrace to find.
     pub details: bool,
 }
@@ -66,7 +68,17 @@ impl Recording {
             kinds,
             steps: (0, u64::MAX),
             deviations: false,
+            openings: false,
             details: false,
+        }
+    }
+
+    /// Deviations and openings if `wanted`, and nothing else.
+    pub fn choices(wanted: bool) -> Recording {
+        Recording {
+            deviations: wanted,
+            openings: wanted,
+            ..Recording::default()
         }
     }
 
@@ -94,6 +106,7 @@ pub(crate) type Sink = Rc<dyn Fn(&[u8])>;
 
 const EVENT: u8 = b'e';
 const DEVIATION: u8 = b'd';
+const OPENING: u8 = b'o';
 const VERDICT: u8 = b'v';
 /// Ends a piece of text. It does not occur in UTF-8.
 const END_OF_TEXT: u8 = 0xff;
@@ -136,6 +149,10 @@ impl Recorder {
         self.recording.deviations
     }
 
+    pub fn keeps_openings(&self) -> bool {
+        self.recording.openings
+    }
+
     pub fn wants_details(&self) -> bool {
         self.recording.details
     }
@@ -166,6 +183,13 @@ impl Recorder {
         let mut out = Out(&*self.sink);
         out.head(DEVIATION, []);
         out.json(&deviation);
+    }
+
+    #[cold]
+    pub fn opening(&mut self, opening: Opening) {
+        let mut out = Out(&*self.sink);
+        out.head(OPENING, []);
+        out.json(&opening);
     }
 }
 
@@ -247,7 +271,7 @@ impl World {
     ) {
         let (first, last) = self.recorder.recording.steps;
         let first = match kind {
-            EventKind::Node => 0,
+            EventKind::Node | EventKind::Choice => 0,
             EventKind::Log | EventKind::Output => first.saturating_sub(LOG_STEPS),
             _ => first,
         };
@@ -316,7 +340,7 @@ pub(crate) fn pad(sink: &dyn Fn(&[u8])) {
 
 /// Reads the record of one run.
 pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
-    let (mut trace, mut deviations) = (Vec::new(), Vec::new());
+    let (mut trace, mut deviations, mut openings) = (Vec::new(), Vec::new(), Vec::new());
     loop {
         let mut tag = [0];
         input.read_exact(&mut tag)?;
@@ -355,6 +379,7 @@ pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
                 });
             }
             DEVIATION => deviations.push(serde_json::from_str(&read_text(input)?)?),
+            OPENING => openings.push(serde_json::from_str(&read_text(input)?)?),
             VERDICT => {
                 let [seed, fingerprint, steps, time, failed] = read_numbers(input)?;
                 let failure = if failed == 0 {
@@ -371,6 +396,7 @@ pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
                     failure,
                     trace,
                     deviations,
+                    openings,
                 });
             }
             END_OF_TEXT => {}

@@ -2,9 +2,11 @@
 
 use std::fmt::{self, Display, Formatter, Write as _};
 
-use super::{Event, EventKind, Failure, FailureKind, Outcome, Report, Run};
+use super::{Event, EventKind, Failure, FailureKind, Outcome, Report, Run, Shrunk};
 
 const LAST_EVENTS: usize = 12;
+const LISTED_CHOICES: usize = 20;
+const CALM_EVENTS: usize = 4;
 const LAST_LOGS: usize = 200;
 
 pub(super) const UNSEEN_CAUSES: &str = "something that the seed does not decide: a real file, an \
@@ -34,6 +36,11 @@ pub(super) fn short_site(site: &str) -> &str {
     cached
         .and_then(|(_, rest)| rest.split_once('/'))
         .map_or(site, |(_, rest)| rest)
+}
+
+/// "1 step", or "2 steps".
+pub(super) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn indented(f: &mut Formatter<'_>, text: &str) -> fmt::Result {
@@ -157,6 +164,42 @@ impl Display for Run {
     }
 }
 
+/// The choices, and what the calm run did instead.
+impl Display for Shrunk {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let count = self.explanation.len();
+        if count == 0 {
+            return writeln!(f, "no choice matters: the calm run fails in the same way");
+        }
+        writeln!(f, "shrunk to {}:", counted(count as u64, "choice"))?;
+        for (number, line) in (1..).zip(self.explanation.iter().take(LISTED_CHOICES)) {
+            writeln!(f, "  {number}. {}", Escaped(line))?;
+        }
+        if count > LISTED_CHOICES {
+            writeln!(f, "  and {} more", count - LISTED_CHOICES)?;
+        }
+        let Some(calm) = &self.calm else {
+            return Ok(());
+        };
+        match &calm.failure {
+            None => write!(f, "the calm run passes, after {:?}", calm.time)?,
+            Some(failure) => write!(f, "the calm run fails in another way ({})", failure.kind)?,
+        }
+        let instead = calm.events_after_parting_from(&self.run);
+        let instead: Vec<_> = instead.take(CALM_EVENTS).collect();
+        writeln!(
+            f,
+            "{}",
+            if instead.is_empty() {
+                ""
+            } else {
+                "; where the two part, it goes on:"
+            }
+        )?;
+        instead.iter().try_for_each(|event| writeln!(f, "{event}"))
+    }
+}
+
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (Some(run), false) = (&self.run, self.outcome == Outcome::Passed) else {
@@ -194,6 +237,9 @@ impl Display for Report {
             write!(f, "seed {} {verb}: {failure}\n", run.seed)?;
             run.write_ending(f)?;
             run.write_context(f)?;
+            if let Some(shrunk) = &self.shrunk {
+                write!(f, "\n{shrunk}")?;
+            }
         }
         writeln!(f, "\nreplay: {}", self.replay)
     }

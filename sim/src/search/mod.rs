@@ -1,7 +1,10 @@
 //! The search over worlds: how a seed becomes a schedule, and how a schedule is stored.
 
+#[cfg(test)]
+mod replay_tests;
 mod rng;
 mod script;
+mod shrink;
 mod strategies;
 
 use std::fmt;
@@ -11,7 +14,8 @@ use serde::{Deserialize, Serialize};
 
 pub use rng::Rng;
 pub use script::{Change, Deviation};
-pub(crate) use script::{ScriptedDraws, ScriptedOrder};
+pub(crate) use script::{Opening, OpeningKind, Script, ScriptedOrder};
+pub(crate) use shrink::shrink;
 pub(crate) use strategies::Fifo;
 
 use crate::world::Site;

@@ -2,13 +2,13 @@
 
 use super::job::{Job, Plan};
 use super::runner::{Lab, Runner};
-use super::{Error, Options, Settings, scan};
+use super::{Error, Options, Settings, reduce, scan};
 use crate::report::record::Recording;
 use crate::report::{Divergence, EventKind, FailureKind, Outcome, Report, Run};
 use crate::search::StrategyName;
 
 /// A report's trace begins this many steps before the end of the run.
-const REPORTED_STEPS: u64 = 2_000;
+pub(super) const REPORTED_STEPS: u64 = 2_000;
 /// With the option `trace`, and when looking for a divergence, this many steps are kept.
 pub(super) const TRACED_STEPS: u64 = 1_000_000;
 /// How many pairs of runs are compared, in the hope of seeing a rare difference again.
@@ -22,6 +22,8 @@ pub(super) fn examine(lab: &Lab<'_>, options: &Options) -> Result<Report, Error>
         seeds_run: 0,
         isolation: lab.isolation,
         run: None,
+        shrunk: None,
+        decisions: None,
         passes_under_fifo: None,
         divergence: None,
         replay: String::new(),
@@ -80,10 +82,22 @@ pub(super) fn examine(lab: &Lab<'_>, options: &Options) -> Result<Report, Error>
                 )?;
                 report.passes_under_fifo = Some(run.failure.is_none());
             }
+            if has_deviations(&swept) {
+                if options.shrink && !kind.is_slow() {
+                    report.shrunk = reduce::shrink(lab, &mut *runner, options, &proof)?;
+                }
+                let least = report.shrunk.as_ref().map_or(&proof, |shrunk| &shrunk.run);
+                report.decisions = Some(least.deviations.len());
+            }
         }
     }
     report.run = Some(proof);
     Ok(report)
+}
+
+/// Whether the proof of this run records its deviations.
+fn has_deviations(swept: &Run) -> bool {
+    swept.failure.is_some() && swept.steps <= reduce::MAX_SHRUNK_STEPS
 }
 
 /// A job that repeats `run`.
@@ -111,6 +125,7 @@ fn prove(lab: &Lab<'_>, options: &Options, swept: &Run) -> Result<Run, Error> {
     } else {
         REPORTED_STEPS
     });
+    recording.deviations = has_deviations(swept);
     if lab.launch.is_none() && !of_interest {
         recording = Recording::default();
     }

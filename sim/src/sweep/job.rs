@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Settings;
 use crate::report::record::{Recorder, Recording, Sink, Verdict, mix_bytes};
 use crate::report::{Failure, FailureKind};
-use crate::search::{Deviation, Rng, ScriptedDraws, ScriptedOrder, Strategy, StrategyName};
+use crate::search::{Deviation, Rng, Script, ScriptedOrder, Strategy, StrategyName};
 use crate::world::panics::Teardown;
 use crate::world::tasks::{Body, Spawn};
 use crate::world::{Chooser, Site, World, current, executor};
@@ -111,6 +111,14 @@ pub(crate) struct Plan {
     pub script: Option<Vec<Deviation>>,
 }
 
+impl Plan {
+    pub fn scripted(script: &[Deviation]) -> Plan {
+        Plan {
+            script: Some(script.to_vec()),
+        }
+    }
+}
+
 /// Runs one seed on this thread.
 pub(crate) fn run_seed(test: &Test, job: &Job, plan: &Plan, seed: u64, sink: Sink) -> Verdict {
     let mut rng = Rng::new(seed);
@@ -120,7 +128,7 @@ pub(crate) fn run_seed(test: &Test, job: &Job, plan: &Plan, seed: u64, sink: Sin
         (None, Some(make)) if !calm => make(&mut rng),
         (None, _) => job.settings.strategy.build(&mut rng),
     };
-    let chooser = Chooser::new(rng, plan.script.as_deref().map(ScriptedDraws::new), calm);
+    let chooser = Chooser::new(rng, plan.script.as_deref().map(Script::new), calm);
     let key = mix_bytes(0, test.name.as_bytes());
     let mut world = World::new(
         key,

@@ -5,6 +5,7 @@ pub(crate) mod entry;
 mod examine;
 pub(crate) mod job;
 pub(crate) mod options;
+pub(crate) mod reduce;
 mod replay_command;
 pub(crate) mod runner;
 mod scan;

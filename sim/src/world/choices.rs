@@ -1,8 +1,10 @@
 //! The one bounded draw behind every decision other than the next task.
 
+use std::time::Duration;
+
 use super::{Phase, World};
 use crate::report::record::mix;
-use crate::search::{Change, Deviation, Rng, ScriptedDraws, Step};
+use crate::search::{Rng, Script, Step};
 
 /// After this many selects, a task's calm branch varies, so that no branch starves under `fifo`.
 const SELECTS_IN_SOURCE_ORDER: u32 = 16;
@@ -11,21 +13,28 @@ const SELECTS_IN_SOURCE_ORDER: u32 = 16;
 pub(crate) struct Chooser {
     pub rng: Rng,
     /// When present, every draw that it does not list is calm.
-    script: Option<ScriptedDraws>,
+    script: Option<Script>,
     /// Selects stay calm, though faults and latency that were asked for are still drawn.
     pub calm_order: bool,
     /// Draws made by no task, such as in a timer's callback.
     world_draws: u64,
+    /// Names the latest recorded draw in the trace: one more than its index, or the world's count.
+    pub(super) last_link: u64,
 }
 
 impl Chooser {
-    pub fn new(rng: Rng, script: Option<ScriptedDraws>, calm_order: bool) -> Chooser {
+    pub fn new(rng: Rng, script: Option<Script>, calm_order: bool) -> Chooser {
         Chooser {
             rng,
             script,
             calm_order,
             world_draws: 0,
+            last_link: 0,
         }
+    }
+
+    pub(super) fn script(&self) -> Option<&Script> {
+        self.script.as_ref()
     }
 }
 
@@ -59,16 +68,13 @@ impl World {
             }
         };
         let value = match &self.chooser.script {
-            Some(script) => script.get(at, index),
+            Some(script) => script.draw(at, index),
             None => sample(self),
         };
         let value = value.min(max);
         self.recorder.mix(value);
-        if value != 0 && self.recorder.keeps_deviations() {
-            self.recorder.deviation(Deviation {
-                at,
-                change: Change::Draw { index, value },
-            });
+        if self.recorder.keeps_deviations() {
+            self.record_draw(at, index, max, value);
         }
         value
     }
@@ -92,13 +98,26 @@ impl World {
             true => 0,
             false => world.chooser.rng.below(branches),
         });
-        (calm + shift) % branches
+        let first = (calm + shift) % branches;
+        if shift != 0 {
+            let branch = first + 1;
+            self.trace_draw(
+                0,
+                format_args!("looked first at branch {branch} of {branches}"),
+            );
+        }
+        first
     }
 
     /// Draws a delay from `min` to `max` nanoseconds. `sample` gives the part above `min`.
     pub fn draw_delay(&mut self, min: u64, max: u64, sample: impl FnOnce(&mut Rng) -> u64) -> u64 {
-        min + self.draw(max.saturating_sub(min), |world| {
+        let extra = self.draw(max.saturating_sub(min), |world| {
             sample(&mut world.chooser.rng)
-        })
+        });
+        if extra != 0 {
+            let length = Duration::from_nanos(min + extra);
+            self.trace_draw(min + extra, format_args!("met a delay of {length:?}"));
+        }
+        min + extra
     }
 }

@@ -130,7 +130,7 @@ impl World {
                 if self
                     .tasks
                     .get(slot)
-                    .is_some_and(|task| task.state == State::Ready)
+                    .is_some_and(|task| matches!(task.state, State::Ready | State::Gone))
                 {
                     self.record_hold(slot as u32, None);
                 }

@@ -57,14 +57,19 @@ impl World {
             return false;
         }
         let Stalls { max, one_in, .. } = self.stalls;
-        let stall = self.draw_delay(0, max, |rng| match rng.below(one_in) {
+        let stall = self.draw(max, |world| match world.chooser.rng.below(one_in) {
             // Most stalls are short and a few are long.
             0 => {
+                let rng = &mut world.chooser.rng;
                 let ceiling = max >> rng.below(10);
                 rng.up_to(ceiling)
             }
             _ => 0,
         });
+        if stall != 0 {
+            let length = Duration::from_nanos(stall);
+            self.trace_draw(stall, format_args!("was stalled by load for {length:?}"));
+        }
         let tail = self
             .settings
             .load_tail

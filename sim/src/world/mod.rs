@@ -8,6 +8,7 @@ mod choices;
 pub(crate) mod clock;
 pub(crate) mod cost;
 pub(crate) mod current;
+mod deviations;
 mod ending;
 pub(crate) mod executor;
 pub(crate) mod fiber;

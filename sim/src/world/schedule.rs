@@ -7,7 +7,7 @@ use super::timers::Target;
 use super::{Phase, World};
 use crate::report::EventKind;
 use crate::report::record::mix;
-use crate::search::{Change, Deviation, Runnable, Step};
+use crate::search::{Runnable, Step};
 
 /// tokio's figure, so that a loop over an always-ready source yields as often as it does there.
 pub(crate) const BUDGET: u32 = 128;
@@ -31,7 +31,9 @@ pub(crate) enum Next {
 pub(crate) struct WakeOrder {
     issued: u64,
     /// The latest-woken task to have been picked. Any that woke before it and still waits was overtaken.
-    latest_picked: u64,
+    pub(super) latest_picked: u64,
+    /// Counted only while deviations are recorded.
+    pub(super) picks: u64,
     orphans: u64,
     /// Wake-ups that wait until no task is ready, or until the step `deferred_until`.
     pub deferred: Vec<Target>,
@@ -39,6 +41,10 @@ pub(crate) struct WakeOrder {
 }
 
 impl WakeOrder {
+    pub(super) fn others_ready(&self) -> bool {
+        self.issued > self.picks
+    }
+
     /// An identity for a task that no task spawned.
     pub fn next_orphan(&mut self) -> u64 {
         self.orphans += 1;
@@ -137,7 +143,7 @@ impl World {
     #[inline(always)]
     fn begin_turn(&mut self, slot: u32) -> Option<Next> {
         if self.recorder.keeps_deviations() {
-            self.record_hold(slot, Some(self.last));
+            self.record_turn(slot);
         }
         let task = &mut self.tasks[slot as usize];
         assert!(
@@ -233,12 +239,16 @@ impl World {
         if !allowed || self.stop || self.groups.interrupted >= MAX_INTERRUPTED {
             return false;
         }
-        if self
-            .strategy
-            .preempt(self.runnable(slot), &mut self.chooser.rng)
-        {
+        let runnable = self.runnable(slot);
+        let preempted = self.strategy.preempt(runnable, &mut self.chooser.rng);
+        if self.recorder.keeps_deviations() {
+            self.record_await(slot, preempted);
+        }
+        if preempted {
             self.recorder.mix(self.last.step);
-            self.trace_plain(EventKind::Preempt);
+            if self.recorder.wants(EventKind::Preempt) {
+                self.trace_at_user_line(EventKind::Preempt, 0, 0, format_args!(""));
+            }
             self.make_ready(slot);
             return true;
         }
@@ -247,19 +257,5 @@ impl World {
         task.draws = 0;
         self.last.step = task.point;
         self.stalls.enabled() && self.stall(slot)
-    }
-
-    /// Records that a ready task was held back until `until`, if the calm order would not have.
-    pub(super) fn record_hold(&mut self, slot: u32, until: Option<Step>) {
-        let task = &self.tasks[slot as usize];
-        let preempted = task.suspension == Some(Suspension::Interrupted) && !task.stalled;
-        if preempted || task.ready_order < self.order.latest_picked {
-            let at = self.runnable(slot).at;
-            let waited = self.steps - task.ready_since;
-            self.recorder.deviation(Deviation {
-                at,
-                change: Change::Hold { until, waited },
-            });
-        }
     }
 }

@@ -33,6 +33,7 @@ struct Problem<'a> {
     message: String,
     site: Option<&'a str>,
     replay: &'a str,
+    decisions: Option<usize>,
     passes_under_fifo: Option<bool>,
 }
 
@@ -77,6 +78,7 @@ impl<'a> Problem<'a> {
             message,
             site: failure.and_then(|failure| failure.site.as_deref()),
             replay: &verdict.replay,
+            decisions: report.and_then(|report| report.decisions),
             passes_under_fifo: report.and_then(|report| report.passes_under_fifo),
         }
     }
