@@ -47,6 +47,16 @@ impl Node {
         }
     }
 
+    /// The node whose [`index`](Node::index) this is, if there is one.
+    #[inline]
+    #[track_caller]
+    pub fn from_index(index: usize) -> Option<Node> {
+        let count = current::with("Node::from_index", |world| world.nodes.len());
+        (index < count).then_some(Node {
+            index: index as u32,
+        })
+    }
+
     /// Its place in the order in which nodes were made. "main" is 0.
     pub fn index(self) -> usize {
         self.index as usize

@@ -1,0 +1,466 @@
+//! One end of a byte stream. Pipes, TCP, Unix streams and a child's stdio are all made of these.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::net::Shutdown;
+
+use dejasim::Node;
+use dejasim::ext::{self, EventKind};
+
+use super::errno::{Errno, Result};
+use super::transit::{Signal, Transit};
+use super::{Entry, Excerpt, Family, Id, Kernel, Kind, Readiness, Role, Setting};
+use crate::Latency;
+use crate::mix::{Fault, report};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Medium {
+    Tcp,
+    Unix,
+    Pipe {
+        name: &'static str,
+        latency: Latency,
+        split: bool,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    Connecting,
+    Open,
+    /// Reset, refused or timed out.
+    Broken,
+    /// No handle is left. The entry stays until the other end is closed too.
+    Closed,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stall {
+    None,
+    Stalled,
+    /// The read that follows a stall goes through.
+    Over,
+}
+
+pub(super) struct Stream {
+    pub medium: Medium,
+    pub other: Id,
+    pub phase: Phase,
+    write_shut: bool,
+    read_shut: bool,
+    /// The other end has finished writing, and word of it has arrived.
+    pub ended: bool,
+    /// What the other end wrote and this one has not read. The first `arrived` can be read.
+    pub bytes: VecDeque<u8>,
+    pub arrived: usize,
+    capacity: usize,
+    /// The writes that the arrived bytes came from, for the trace.
+    pub unread: VecDeque<Write>,
+    pub incoming: Transit,
+    stall: Stall,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Write {
+    pub link: u64,
+    pub length: usize,
+    pub left: usize,
+}
+
+impl Entry {
+    #[inline(always)]
+    pub(super) fn stream(&mut self) -> &mut Stream {
+        match &mut self.role {
+            Role::Stream(stream) => stream,
+            _ => unreachable!("the two ends of a stream are made and removed together"),
+        }
+    }
+}
+
+/// Names the far side of a stream in the trace.
+struct Far<'a>(&'static str, &'a Entry);
+
+impl fmt::Display for Far<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.1.role, &self.1.peer) {
+            (
+                Role::Stream(Stream {
+                    medium: Medium::Pipe { name, .. },
+                    ..
+                }),
+                _,
+            ) => write!(f, "on {name}"),
+            (_, Some(peer)) => write!(f, "{} {peer}", self.0),
+            (_, None) => Ok(()),
+        }
+    }
+}
+
+impl Kernel {
+    /// Makes two idle sockets the ends of one stream. `capacities` are those of their inboxes.
+    pub(super) fn join(
+        &mut self,
+        ends: [Id; 2],
+        medium: Medium,
+        phase: Phase,
+        capacities: [usize; 2],
+    ) {
+        for side in 0..2 {
+            self.sockets[ends[side]].role = Role::Stream(Stream {
+                medium,
+                other: ends[1 - side],
+                phase,
+                write_shut: false,
+                read_shut: false,
+                ended: false,
+                bytes: VecDeque::new(),
+                arrived: 0,
+                capacity: capacities[side],
+                unread: VecDeque::new(),
+                incoming: Transit::default(),
+                stall: Stall::None,
+            });
+        }
+    }
+
+    pub fn open_pipe(&mut self, medium: Medium, capacity: usize) -> [Id; 2] {
+        // A pipe's ends go wherever they are moved, so they belong to the node that never crashes.
+        let main = Node::from_index(0).expect("every run has the node \"main\"");
+        let ends = [(); 2].map(|()| self.open(Family::Unix, Kind::Stream, main));
+        self.join(ends, medium, Phase::Open, [capacity; 2]);
+        ends
+    }
+
+    #[inline]
+    pub fn read(
+        &mut self,
+        id: Id,
+        peek: bool,
+        room: usize,
+        sink: &mut dyn FnMut(&[u8]),
+    ) -> Result<usize> {
+        let entry = &mut self.sockets[id];
+        let Role::Stream(stream) = &mut entry.role else {
+            return Err(Errno::NotConnected);
+        };
+        if stream.arrived == 0 {
+            let after_end = stream.ended && matches!(stream.medium, Medium::Tcp);
+            return match entry.error {
+                Some(error) if !after_end => {
+                    entry.error = None;
+                    Err(error)
+                }
+                _ if stream.ended || stream.read_shut || stream.phase == Phase::Broken => Ok(0),
+                _ => Err(Errno::WouldBlock),
+            };
+        }
+        let mut length = if room < stream.arrived {
+            room
+        } else {
+            stream.arrived
+        };
+        let split = matches!(stream.medium, Medium::Pipe { split: true, .. });
+        if self.mix.on || split || stream.stall != Stall::None {
+            self.stall_reader(id)?;
+            if self.mix.on || split {
+                length = self.mix.cut(Fault::SplitRead, length, split);
+            }
+        }
+        let stream = self.sockets[id].stream();
+        let (front, back) = stream.bytes.as_slices();
+        if length <= front.len() {
+            sink(&front[..length]);
+        } else {
+            sink(front);
+            sink(&back[..length - front.len()]);
+        }
+        if !peek {
+            self.consume(id, length);
+        }
+        Ok(length)
+    }
+
+    fn stall_reader(&mut self, id: Id) -> Result<()> {
+        let stream = self.sockets[id].stream();
+        match stream.stall {
+            Stall::Stalled => return Err(Errno::WouldBlock),
+            Stall::Over => stream.stall = Stall::None,
+            Stall::None => {
+                let stall = self.mix.stall();
+                if !stall.is_zero() {
+                    stream.stall = Stall::Stalled;
+                    super::at(ext::world_time() + stall, move |kernel| {
+                        kernel.end_stall(id)
+                    });
+                    return Err(Errno::WouldBlock);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// If the entry has been reused meanwhile, this at worst cuts another stall short.
+    fn end_stall(&mut self, id: Id) {
+        if let Some(Entry {
+            role: Role::Stream(stream),
+            readers,
+            ..
+        }) = self.sockets.get_mut(id)
+            && stream.stall == Stall::Stalled
+        {
+            stream.stall = Stall::Over;
+            readers.move_to(&mut self.woken);
+        }
+    }
+
+    #[inline]
+    fn consume(&mut self, id: Id, mut length: usize) {
+        let stream = self.sockets[id].stream();
+        let (other, tracing) = (stream.other, ext::is_tracing(EventKind::Receive));
+        if length == stream.bytes.len() {
+            stream.bytes.clear();
+        } else {
+            stream.bytes.drain(..length);
+        }
+        stream.arrived -= length;
+        while length > 0 {
+            let unread = &mut self.sockets[id].stream().unread;
+            let write = &mut unread[0];
+            if write.left > length {
+                write.left -= length;
+                break;
+            }
+            length -= write.left;
+            let Write { link, length, .. } = *write;
+            unread.pop_front();
+            if tracing {
+                let far = Far("from", &self.sockets[id]);
+                ext::trace(
+                    EventKind::Receive,
+                    None,
+                    link,
+                    length as u64,
+                    format_args!("receives {length} bytes {far}"),
+                );
+            }
+        }
+        self.sockets[other].writers.move_to(&mut self.woken);
+    }
+
+    /// Writes as much of `parts` as fits, as one segment.
+    #[inline]
+    pub fn write(&mut self, id: Id, parts: &[std::io::IoSlice<'_>]) -> Result<usize> {
+        let entry = &mut self.sockets[id];
+        let Role::Stream(stream) = &entry.role else {
+            return Err(Errno::NotConnected);
+        };
+        let (other, medium, owner) = (stream.other, stream.medium, entry.owner);
+        let tcp = matches!(medium, Medium::Tcp);
+        match stream.phase {
+            Phase::Connecting => return Err(Errno::WouldBlock),
+            Phase::Open if !stream.write_shut => {}
+            _ => {
+                return Err(entry
+                    .error
+                    .take_if(|_| !matches!(medium, Medium::Unix))
+                    .unwrap_or(Errno::BrokenPipe));
+            }
+        }
+        let far = self.sockets[other].stream();
+        if !tcp && (far.phase != Phase::Open || far.read_shut) {
+            return Err(Errno::BrokenPipe);
+        }
+        let (room, mut length) = (far.capacity.saturating_sub(far.bytes.len()), 0);
+        for part in parts {
+            length += part.len();
+        }
+        if length == 0
+            || self.silenced
+            || !(if tcp {
+                owner.is_alive()
+            } else {
+                Node::current().is_up()
+            })
+        {
+            return Ok(length);
+        }
+        if room == 0 {
+            return Err(Errno::WouldBlock);
+        }
+        if room < length {
+            length = room;
+        }
+        let split = matches!(medium, Medium::Pipe { split: true, .. });
+        if self.mix.on || split {
+            if tcp && self.mix.strikes(Fault::Reset) {
+                report(format_args!(
+                    "has its connection {} reset",
+                    Far("to", &self.sockets[id])
+                ));
+                self.break_stream(other, Errno::Reset);
+                self.break_stream(id, Errno::Reset);
+                return self.write(id, parts);
+            }
+            length = self.mix.cut(Fault::SplitWrite, length, split);
+        }
+        let (bytes, mut left) = (&mut self.sockets[other].stream().bytes, length);
+        for part in parts {
+            let part = if part.len() > left {
+                &part[..left]
+            } else {
+                &**part
+            };
+            ext::fingerprint(part);
+            bytes.extend(part);
+            left -= part.len();
+        }
+        let link = ext::new_link();
+        if ext::is_tracing(EventKind::Send) {
+            let (far, start) = (
+                Far("to", &self.sockets[id]),
+                Excerpt(&parts[0][..length.min(parts[0].len())]),
+            );
+            ext::trace(
+                EventKind::Send,
+                None,
+                link,
+                length as u64,
+                format_args!("sends {length} bytes {far}{start}"),
+            );
+        }
+        self.transmit(
+            id,
+            Signal::Data(Write {
+                link,
+                length,
+                left: length,
+            }),
+        );
+        Ok(length)
+    }
+
+    pub fn shutdown(&mut self, id: Id, how: Shutdown) -> Result<()> {
+        let stream = match &mut self.sockets[id].role {
+            Role::Stream(stream)
+                if stream.phase == Phase::Open || !matches!(stream.medium, Medium::Tcp) =>
+            {
+                stream
+            }
+            Role::Mailbox(_) => return self.shut_mailbox(id, how),
+            _ => return Err(Errno::NotConnected),
+        };
+        let other = stream.other;
+        stream.read_shut |= how != Shutdown::Write;
+        if how != Shutdown::Read && !std::mem::replace(&mut stream.write_shut, true) {
+            self.note(id, "finishes writing");
+            self.transmit(id, Signal::End);
+        }
+        self.sockets[other].writers.move_to(&mut self.woken);
+        self.wake(id);
+        Ok(())
+    }
+
+    /// Resets the stream from this end.
+    pub fn abort(&mut self, id: Id) {
+        if matches!(
+            &self.sockets[id].role,
+            Role::Stream(Stream {
+                phase: Phase::Open,
+                ..
+            })
+        ) {
+            self.note(id, "resets the stream");
+            self.break_stream(id, Errno::Reset);
+            self.transmit(id, Signal::Reset);
+        }
+    }
+
+    /// What has arrived can still be read, as on Linux. What is on its way is lost.
+    pub(super) fn break_stream(&mut self, id: Id, error: Errno) {
+        let entry = &mut self.sockets[id];
+        let stream = entry.stream();
+        if matches!(stream.phase, Phase::Connecting | Phase::Open) {
+            stream.phase = Phase::Broken;
+            stream.bytes.truncate(stream.arrived);
+            stream.incoming = Transit::default();
+            entry.error = Some(error);
+            self.wake(id);
+        }
+    }
+
+    pub(super) fn close_stream(&mut self, id: Id) {
+        let entry = &mut self.sockets[id];
+        let abrupt = entry.get(Setting::Linger) == 0;
+        let stream = entry.stream();
+        let (other, was) = (
+            stream.other,
+            std::mem::replace(&mut stream.phase, Phase::Closed),
+        );
+        let unread = stream.arrived > 0 && !matches!(stream.medium, Medium::Pipe { .. });
+        let said_goodbye = stream.write_shut;
+        stream.bytes.drain(..std::mem::take(&mut stream.arrived));
+        let far = self.sockets[other].stream();
+        if matches!(far.phase, Phase::Closed | Phase::Connecting)
+            && self.sockets[other].handles == 0
+        {
+            self.sockets.remove(id);
+            self.sockets.remove(other);
+            return;
+        }
+        self.sockets[other].writers.move_to(&mut self.woken);
+        if was == Phase::Broken || !self.sockets[id].owner.is_alive() {
+            return;
+        }
+        if unread || abrupt || was == Phase::Connecting {
+            self.note(
+                id,
+                if unread {
+                    "closes with bytes unread, which resets the stream"
+                } else {
+                    "resets the stream"
+                },
+            );
+            self.transmit(id, Signal::Reset);
+        } else if !said_goodbye {
+            self.note(id, "closes the stream");
+            self.transmit(id, Signal::End);
+        }
+    }
+
+    pub(super) fn note(&self, id: Id, words: &str) {
+        ext::trace(
+            EventKind::Note,
+            None,
+            0,
+            0,
+            format_args!("{words} {}", Far("to", &self.sockets[id])),
+        );
+    }
+
+    pub(super) fn stream_readiness(&self, stream: &Stream) -> Readiness {
+        let Role::Stream(far) = &self.sockets[stream.other].role else {
+            return Readiness::default();
+        };
+        let broken = stream.phase == Phase::Broken;
+        let refused = !matches!(stream.medium, Medium::Tcp) && far.phase != Phase::Open;
+        let read_closed =
+            (stream.ended || stream.read_shut || broken) && stream.stall != Stall::Stalled;
+        let has_room = stream.phase == Phase::Open && far.bytes.len() < far.capacity;
+        Readiness {
+            readable: read_closed || (stream.arrived > 0 && stream.stall != Stall::Stalled),
+            writable: has_room || broken || refused || stream.write_shut,
+            read_closed,
+            write_closed: broken || refused || (read_closed && stream.write_shut),
+            error: false,
+        }
+    }
+
+    /// How many bytes the next read could return.
+    pub fn available(&self, id: Id) -> usize {
+        match &self.sockets[id].role {
+            Role::Stream(stream) => stream.arrived,
+            Role::Mailbox(mailbox) => mailbox.next_length(),
+            _ => 0,
+        }
+    }
+}
