@@ -105,6 +105,12 @@ fn a_target_with_its_own_main_is_one_test() {
 }
 
 #[test]
+fn the_simulators_dependencies_do_not_upset_type_inference() {
+    let source = "#[tokio::test] async fn infers() { assert_eq!(Vec::<u8>::new(), []) }";
+    Project::new("inference", source).dejasim("test").exits(0);
+}
+
+#[test]
 fn a_build_error_shows_the_compilers_words_and_exits_with_2() {
     let run = Project::plain("broken-build", "fn f() -> u8 { 'x' }").dejasim("test --format json");
     assert!(run.exits(2).says("mismatched types").lines().is_empty());

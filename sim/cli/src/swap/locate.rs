@@ -1,15 +1,15 @@
-//! Finds the sources of the project's tokio, and of any of our crates that it takes by path.
+//! Finds the sources that are to be copied, and any of our crates that the project takes by path.
 
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
-use cargo_metadata::camino::Utf8PathBuf;
 use cargo_metadata::semver::Version;
 use cargo_metadata::{Metadata, Package};
 
 use super::bundle;
+use super::copies::{self, Original};
 use super::lock::{LockCopy, Locked};
-use super::packages::{Packages, Tokio};
+use super::packages::Packages;
 use crate::cargo::{self, Cargo};
 
 const OLDEST_TOKIO: Version = Version::new(1, 38, 0);
@@ -39,46 +39,47 @@ pub fn packages(cargo: &Cargo, lock: &LockCopy, locked: &[Locked]) -> Result<Pac
     let known = match tokio {
         None if by_path.is_empty() => Vec::new(),
         Some(tokio) if tokio.is_from_crates_io() && by_path.is_empty() => {
-            tokio_alone(cargo, lock, &tokio.version)?
+            alone(cargo, lock, tokio)?
         }
         _ => whole_graph(cargo, lock)?,
     };
-    let folder = |locked: &Locked| -> Result<Utf8PathBuf> {
-        let mut candidates = known.iter().filter(|package| package.name == locked.name);
-        let package = candidates.find(|package| package.version == locked.version);
-        let folder = package.and_then(|package| package.manifest_path.parent());
-        let missing = || {
-            format!(
-                "cargo gave no source for {} {}",
-                locked.name, locked.version
-            )
-        };
-        Ok(folder.with_context(missing)?.to_owned())
-    };
-
-    let mut packages = Packages {
-        tokio: None,
-        by_path: Default::default(),
-    };
+    let mut packages = Packages::default();
     for library in by_path {
         packages
             .by_path
-            .insert(library.name.clone(), folder(library)?);
+            .insert(library.name.clone(), find(&known, library)?.folder);
     }
-    if let Some(tokio) = tokio {
-        packages.tokio = Some(Tokio {
-            version: tokio.version.clone(),
-            folder: folder(tokio)?,
-        });
-    }
+    packages.tokio = tokio.map(|tokio| find(&known, tokio)).transpose()?;
     Ok(packages)
 }
 
-/// Asks about a package that depends on nothing but tokio. Asking about the project would download
+/// The release of the engine's JSON library that `lock` has, unless the project has its own fork.
+pub fn json(cargo: &Cargo, lock: &LockCopy) -> Result<Option<Original>> {
+    let locked = lock.packages()?;
+    let json = locked.iter().find(|locked| {
+        locked.name == copies::JSON.of && locked.version.major == 1 && locked.is_from_crates_io()
+    });
+    json.map(|json| find(&alone(cargo, lock, json)?, json))
+        .transpose()
+}
+
+fn find(known: &[Package], Locked { name, version, .. }: &Locked) -> Result<Original> {
+    let package = known
+        .iter()
+        .find(|package| package.name == *name && package.version == *version);
+    let folder = package.and_then(|package| package.manifest_path.parent());
+    let folder = folder.with_context(|| format!("cargo gave no source for {name} {version}"))?;
+    Ok(Original {
+        version: version.clone(),
+        folder: folder.to_owned(),
+    })
+}
+
+/// Asks about a package that depends on nothing but `wanted`. Asking about the project would download
 /// the dependencies of every member and feature, which an offline user may never have fetched.
-fn tokio_alone(cargo: &Cargo, lock: &LockCopy, version: &Version) -> Result<Vec<Package>> {
+fn alone(cargo: &Cargo, lock: &LockCopy, wanted: &Locked) -> Result<Vec<Package>> {
     let probe = tempfile::tempdir()?;
-    let requirement = format!("={version}");
+    let (name, requirement) = (&*wanted.name, format!("={}", wanted.version));
     let manifest = toml::toml! {
         [workspace]
         [package]
@@ -87,7 +88,7 @@ fn tokio_alone(cargo: &Cargo, lock: &LockCopy, version: &Version) -> Result<Vec<
         [lib]
         path = "lib.rs"
         [dependencies]
-        tokio = requirement
+        wanted = { package = name, version = requirement }
     };
     let manifest_path = probe.path().join("Cargo.toml");
     fs::write(&manifest_path, manifest.to_string())?;

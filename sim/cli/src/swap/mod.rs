@@ -1,10 +1,12 @@
 //! Swaps tokio for the simulator across the whole dependency graph, without touching the project.
 //!
 //! - [`locate`] finds the project's tokio, and [`bundle`] holds our own sources.
-//! - [`packages`] generates packages from both, using [`hooks`], [`manifest`] and [`tree`].
+//! - [`packages`] generates packages from both, using [`manifest`] and [`tree`]. Among them are
+//!   edited [`copies`] of published crates, such as tokio with our [`hooks`].
 //! - [`lock`] resolves them into a private copy of the lock file.
 
 mod bundle;
+mod copies;
 mod hooks;
 mod locate;
 mod lock;
@@ -22,7 +24,7 @@ use serde::{Deserialize, Serialize};
 use toml::Value;
 
 use self::lock::{LockCopy, Locked};
-use self::packages::{Packages, TOKIO_COPY};
+use self::packages::Packages;
 use crate::cargo::{self, Cargo};
 use crate::project::Project;
 use crate::shell;
@@ -94,7 +96,8 @@ impl Swap {
 
 /// Whether a package is part of the simulator, wherever its source is.
 pub fn is_simulator(package: &str) -> bool {
-    ["tokio", TOKIO_COPY].contains(&package) || bundle::libraries().any(|name| name == package)
+    ["tokio", copies::TOKIO.package, copies::JSON.package].contains(&package)
+        || bundle::libraries().any(|name| name == package)
 }
 
 fn resolve(project: &Project, lock: &LockCopy, sources: &Utf8Path) -> Result<Resolution> {
@@ -112,7 +115,7 @@ fn resolve(project: &Project, lock: &LockCopy, sources: &Utf8Path) -> Result<Res
     fs::copy(&lock.path, lock.path.with_extension("unpatched"))?;
 
     let locked = lock.packages()?;
-    let packages = locate::packages(cargo, lock, &locked)?;
+    let mut packages = locate::packages(cargo, lock, &locked)?;
     packages.write(sources)?;
 
     let mut patches = Vec::new();
@@ -139,6 +142,11 @@ fn resolve(project: &Project, lock: &LockCopy, sources: &Utf8Path) -> Result<Res
     }
     if !patches.is_empty() {
         lock.add(cargo, &patches)?;
+        if !packages.by_path.contains_key("dejasim") {
+            packages.json = locate::json(cargo, lock)?;
+            packages.write(sources)?;
+            lock.add(cargo, &patches)?;
+        }
         let swapped = lock.packages()?;
         check_applied(&swapped, &packages)?;
         note_moved(&locked, &swapped);
@@ -165,7 +173,9 @@ fn check_applied(locked: &[Locked], packages: &Packages) -> Result<()> {
     }
     if let Some(tokio) = &packages.tokio {
         ensure!(
-            locked.iter().any(|package| package.name == TOKIO_COPY),
+            locked
+                .iter()
+                .any(|package| package.name == copies::TOKIO.package),
             "tokio is a path dependency ({}), which cargo cannot replace; depend on it by version, \
              and name the path under [patch.crates-io]",
             tokio.folder

@@ -1,35 +1,25 @@
-//! Writes the packages that the swap adds to a build: ours, a hooked copy of the project's tokio,
-//! and the stand-in named `tokio`.
+//! Writes the packages that the swap adds to a build: ours, the copies, and the stand-in named
+//! `tokio`.
 
 use std::collections::BTreeMap;
-use std::fs;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use cargo_metadata::camino::{Utf8Path, Utf8PathBuf};
-use cargo_metadata::semver::Version;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use super::tree::Tree;
-use super::{bundle, digest, hooks, manifest, this_program};
+use super::copies::{self, Original};
+use super::{bundle, digest, manifest};
 
-/// The package name of the hooked copy. A patch cannot depend on the package that it replaces.
-pub const TOKIO_COPY: &str = "dejasim-tokio-real";
-
-/// What the tokio layer calls that copy.
+/// What the tokio layer calls the copy of tokio.
 const TOKIO_COPY_ALIAS: &str = "tokio_real";
 
-/// The project's own tokio.
-#[derive(Serialize, Deserialize)]
-pub struct Tokio {
-    pub version: Version,
-    pub folder: Utf8PathBuf,
-}
-
 /// All that decides the generated packages.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Packages {
-    pub tokio: Option<Tokio>,
+    pub tokio: Option<Original>,
+    /// Known only once a first resolution has picked a release that suits the project.
+    pub json: Option<Original>,
     /// Those of our crates that the project takes by path. Cargo cannot patch such a dependency,
     /// so the generated packages use it too, and there is one world.
     pub by_path: BTreeMap<String, Utf8PathBuf>,
@@ -43,7 +33,7 @@ impl Packages {
     }
 
     /// Where the stand-in named `tokio` is to be found.
-    pub fn stand_in(&self, sources: &Utf8Path, tokio: &Tokio) -> Utf8PathBuf {
+    pub fn stand_in(&self, sources: &Utf8Path, tokio: &Original) -> Utf8PathBuf {
         self.root(sources).join(format!("tokio-{}", tokio.version))
     }
 
@@ -62,11 +52,12 @@ impl Packages {
             let folder = self.library(sources, name);
             self.write_carried(sources, name, bundle::manifest(name)?, &folder)?;
         }
+        if let Some(json) = &self.json {
+            copies::JSON.write(json, sources)?;
+        }
         if let Some(tokio) = &self.tokio {
-            let original = read_manifest(&tokio.folder)?;
-            let copy = sources.join(format!("real/tokio-{}", tokio.version));
-            write_copy(tokio, &original, &copy)?;
-            let manifest = stand_in_manifest(tokio, &original, &copy)?;
+            copies::TOKIO.write(tokio, sources)?;
+            let manifest = stand_in_manifest(tokio, sources)?;
             let folder = self.stand_in(sources, tokio);
             self.write_carried(sources, bundle::TOKIO_LAYER, manifest, &folder)?;
         }
@@ -83,6 +74,8 @@ impl Packages {
         for (needed, dependency) in manifest::dependencies(&mut manifest) {
             if bundle::libraries().any(|library| library == needed) {
                 dependency.insert("path".into(), self.library(sources, needed).as_str().into());
+            } else if let Some(json) = self.json.as_ref().filter(|_| needed == copies::JSON.of) {
+                copies::JSON.redirect(dependency, json, sources);
             }
         }
         let mut tree = bundle::sources(name)?;
@@ -91,53 +84,18 @@ impl Packages {
     }
 }
 
-fn read_manifest(folder: &Utf8Path) -> Result<Table> {
-    let path = folder.join("Cargo.toml");
-    let text = fs::read_to_string(&path).with_context(|| format!("could not read {path}"))?;
-    Ok(text.parse()?)
-}
-
-fn write_copy(tokio: &Tokio, original: &Table, copy: &Utf8Path) -> Result<()> {
-    let mut tree = Tree::read(tokio.folder.as_ref(), "src")?;
-    let mut manifest = original.clone();
-    manifest::keep_library_only(&mut manifest);
-    let package = manifest::section(&mut manifest, "package");
-    package.insert("name".into(), TOKIO_COPY.into());
-    manifest::section(&mut manifest, "lib").insert("name".into(), "tokio".into());
-    for (_, dependency) in manifest::dependencies(&mut manifest) {
-        // A checkout of tokio's repository names its siblings by path as well as by version.
-        dependency.remove("path");
-    }
-    tree.add("Cargo.toml", manifest.to_string());
-
-    // Written last, so that a copy cut short is made again.
-    let marker = copy.join("made-from");
-    let made_from = digest(&(&tree, this_program()?));
-    if fs::read_to_string(&marker).is_ok_and(|present| present == made_from) {
-        return Ok(());
-    }
-    // Hooking in place would touch the hooked files, and rebuild everything above tokio.
-    let staging = tempfile::tempdir()?;
-    tree.write(staging.path())?;
-    hooks::apply(staging.path(), &tokio.version)?;
-    Tree::read(staging.path(), "")?.write(copy.as_ref())?;
-    Ok(fs::write(marker, made_from)?)
-}
-
 /// The tokio layer's manifest, under the name, version and feature names of the project's tokio.
-fn stand_in_manifest(tokio: &Tokio, original: &Table, copy: &Utf8Path) -> Result<Table> {
+fn stand_in_manifest(tokio: &Original, sources: &Utf8Path) -> Result<Table> {
     let mut manifest = bundle::manifest(bundle::TOKIO_LAYER)?;
     let package = manifest::section(&mut manifest, "package");
     package.insert("name".into(), "tokio".into());
     package.insert("version".into(), tokio.version.to_string().into());
     manifest::section(&mut manifest, "lib").insert("name".into(), "tokio".into());
 
-    let features = feature_names(original.clone());
+    let features = feature_names(tokio.manifest()?);
     for (name, dependency) in manifest::dependencies(&mut manifest) {
         if name == TOKIO_COPY_ALIAS {
-            dependency.remove("version");
-            dependency.insert("package".into(), TOKIO_COPY.into());
-            dependency.insert("path".into(), copy.as_str().into());
+            copies::TOKIO.redirect(dependency, tokio, sources);
             if let Some(Value::Array(wanted)) = dependency.get_mut("features") {
                 wanted.retain(|name| {
                     name.as_str()
