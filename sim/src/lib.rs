@@ -21,12 +21,14 @@
 //! | `world` | one run: tasks, clock, choices, nodes | |
 //! | `search` | strategies, and stored schedules | [`search`] |
 //! | `sweep` | many runs: options, workers, proof | [`macro@test`], [`Sim`], [`Options`] |
+//! | `margins` | how close timeouts come to firing | [`margins`] |
 //! | `isolation` | the platform boundary | [`Isolation`] |
 //! | `report` | traces, failures, logs and their text | [`Report`], [`Run`], [`Failure`], [`Event`] |
 #![deny(unsafe_code)]
 
 mod api;
 mod isolation;
+pub mod margins;
 mod report;
 pub mod search;
 mod sweep;

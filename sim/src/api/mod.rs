@@ -10,3 +10,4 @@ pub(crate) mod select;
 pub mod task;
 pub mod time;
 pub(crate) mod timer;
+mod wait;

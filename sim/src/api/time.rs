@@ -23,6 +23,7 @@ use pin_project_lite::pin_project;
 
 use super::ext;
 use super::timer::{TimeoutSpan, Timer, begin_sleep};
+pub use super::wait::{Deadline, wait_until};
 use crate::world::clock::nanos;
 use crate::world::{Site, current};
 

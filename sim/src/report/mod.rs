@@ -8,7 +8,7 @@ mod failure;
 pub(crate) mod logs;
 mod queue;
 pub(crate) mod record;
-mod text;
+pub(crate) mod text;
 
 use std::fmt;
 use std::str::FromStr;
@@ -85,6 +85,9 @@ pub struct Run {
     pub trace: Vec<Event>,
     /// How it differs from the calm run, if that was recorded.
     pub deviations: Vec<Deviation>,
+    /// The sum of its timeouts, if its events went there and not into `trace`.
+    #[serde(skip)]
+    pub(crate) tally: crate::margins::Tally,
     #[serde(skip)]
     pub(crate) openings: Vec<Opening>,
 }
@@ -142,6 +145,8 @@ pub struct Report {
     pub divergence: Option<Divergence>,
     /// A shell command that runs that seed again.
     pub replay: String,
+    /// Its timeouts, if [`margins::VARIABLE`](crate::margins::VARIABLE) is set.
+    pub margins: Option<crate::margins::Margins>,
     /// Each seed's fingerprint in order, if the option `fingerprints` is on.
     pub fingerprints: Vec<Fingerprint>,
 }

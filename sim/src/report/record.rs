@@ -9,6 +9,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::{Event, EventKind, Failure, FailureKind, Fingerprint, Run};
+use crate::margins::Tallying;
 use crate::search::{Deviation, Opening, Step};
 use crate::world::{Site, World};
 
@@ -56,6 +57,8 @@ pub(crate) struct Recording {
     pub openings: bool,
     /// Source lines that take a backtrace to find.
     pub details: bool,
+    /// Whether the reader sums the events up for margins, in place of keeping them.
+    pub tally: bool,
 }
 
 /// Logs and output are kept from this many steps earlier than other events.
@@ -70,6 +73,7 @@ impl Recording {
             deviations: false,
             openings: false,
             details: false,
+            tally: false,
         }
     }
 
@@ -107,6 +111,7 @@ pub(crate) type Sink = Rc<dyn Fn(&[u8])>;
 const EVENT: u8 = b'e';
 const DEVIATION: u8 = b'd';
 const OPENING: u8 = b'o';
+const TALLY: u8 = b't';
 const VERDICT: u8 = b'v';
 /// Ends a piece of text. It does not occur in UTF-8.
 const END_OF_TEXT: u8 = 0xff;
@@ -121,6 +126,9 @@ pub(crate) struct Recorder {
 
 impl Recorder {
     pub fn new(recording: Recording, sink: Sink) -> Recorder {
+        if recording.tally {
+            sink(&[TALLY]);
+        }
         Recorder {
             fingerprint: 0,
             sealed: None,
@@ -341,6 +349,7 @@ pub(crate) fn pad(sink: &dyn Fn(&[u8])) {
 /// Reads the record of one run.
 pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
     let (mut trace, mut deviations, mut openings) = (Vec::new(), Vec::new(), Vec::new());
+    let mut tallying: Option<Tallying> = None;
     loop {
         let mut tag = [0];
         input.read_exact(&mut tag)?;
@@ -358,7 +367,7 @@ pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
                     value,
                     fingerprint,
                 ] = read_numbers(input)?;
-                trace.push(Event {
+                let event = Event {
                     kind: *EventKind::ALL
                         .get(kind as usize)
                         .ok_or(io::ErrorKind::InvalidData)?,
@@ -376,8 +385,13 @@ pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
                     task_name: read_text(input)?,
                     site: read_text(input)?,
                     text: read_text(input)?,
-                });
+                };
+                match &mut tallying {
+                    Some(tallying) => tallying.add(event),
+                    None => trace.push(event),
+                }
             }
+            TALLY => tallying = Some(Tallying::default()),
             DEVIATION => deviations.push(serde_json::from_str(&read_text(input)?)?),
             OPENING => openings.push(serde_json::from_str(&read_text(input)?)?),
             VERDICT => {
@@ -388,7 +402,9 @@ pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
                     Some(serde_json::from_str(&read_text(input)?)?)
                 };
                 let (fingerprint, time) = (Fingerprint(fingerprint), Duration::from_nanos(time));
+                let tally = tallying.map(|tallying| tallying.finish(seed, failure.as_ref()));
                 return Ok(Run {
+                    tally: tally.unwrap_or_default(),
                     seed,
                     fingerprint,
                     steps,

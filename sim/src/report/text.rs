@@ -14,7 +14,7 @@ pub(super) const UNSEEN_CAUSES: &str = "something that the seed does not decide:
     CPU's own counter or random numbers, or, with isolation off, a static left by an earlier seed";
 
 /// Shows control characters as escapes, so that a user's text cannot break a line or steer a terminal.
-pub(super) struct Escaped<'a>(pub &'a str);
+pub(crate) struct Escaped<'a>(pub &'a str);
 
 impl Display for Escaped<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -29,7 +29,7 @@ impl Display for Escaped<'_> {
 }
 
 /// Cuts the path of cargo's source cache from a dependency's file.
-pub(super) fn short_site(site: &str) -> &str {
+pub(crate) fn short_site(site: &str) -> &str {
     let cached = ["/registry/src/", "/git/checkouts/"]
         .iter()
         .find_map(|cache| site.split_once(cache));

@@ -10,6 +10,7 @@ use super::replay_command::replay_command;
 use super::runner::{InProcess, Lab, Runner};
 use super::{Error, Isolation, Options, TestResult, entry, examine};
 use crate::isolation::{self, Entry};
+use crate::margins::{self, Margins};
 use crate::report::record::Recording;
 use crate::report::{EventKind, Report, Run};
 use crate::search::{Rng, Strategy, StrategyName};
@@ -197,9 +198,24 @@ impl Sim {
         self.sweep_test(&self.test(body), Entry::Sweep)
     }
 
+    /// Runs all the seeds, past any that fail, and measures how close each timeout comes to firing.
+    /// It then runs them under heavier loads, to find where each does. See [`margins`].
+    #[track_caller]
+    pub fn margins<F: Future<Output: TestResult> + 'static>(
+        &self,
+        body: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Result<Margins, Error> {
+        self.in_lab(&self.test(body), Entry::Sweep, |lab, options, _| {
+            margins::measure(lab, options)
+        })
+    }
+
     pub(super) fn sweep_test(&self, test: &Test, entry: Entry) -> Result<Report, Error> {
         self.in_lab(test, entry, |lab, options, variables| {
-            let mut report = examine::examine(lab, options)?;
+            let mut report = match margins::is_asked_for() {
+                true => margins::examine_and_measure(lab, options)?,
+                false => examine::examine(lab, options)?,
+            };
             if let Some(run) = &report.run {
                 let command = || replay_command(run.seed, variables, libtest_name().as_deref());
                 report.replay = self

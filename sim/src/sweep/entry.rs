@@ -65,6 +65,13 @@ fn publish(result: &Result<Report, Error>) -> Option<String> {
         });
         return failure;
     }
+    if let Ok(Report {
+        margins: Some(margins),
+        ..
+    }) = result
+    {
+        print!("{margins}");
+    }
     if let Some(run) = result.as_ref().ok().and_then(|report| report.run.as_ref()) {
         let mut asked = super::Options::default();
         if asked.read_environment().is_ok() && asked.trace {

@@ -14,7 +14,7 @@ pub(super) const TRACED_STEPS: u64 = 1_000_000;
 /// How many pairs of runs are compared, in the hope of seeing a rare difference again.
 const DIVERGENCE_TRIES: usize = 4;
 
-pub(super) fn examine(lab: &Lab<'_>, options: &Options) -> Result<Report, Error> {
+pub(crate) fn examine(lab: &Lab<'_>, options: &Options) -> Result<Report, Error> {
     let (first_seed, seeds) = options.seed_span();
     let mut report = Report {
         test: lab.test.name.clone(),
@@ -27,18 +27,14 @@ pub(super) fn examine(lab: &Lab<'_>, options: &Options) -> Result<Report, Error>
         passes_under_fifo: None,
         divergence: None,
         replay: String::new(),
+        margins: None,
         fingerprints: Vec::new(),
     };
     let job = Job {
         seeds,
         ..Job::one(first_seed, options.settings, Recording::default())
     };
-    let workers = match &lab.launch {
-        Some(launch) if launch.allows_parallel_seeds() => options
-            .workers
-            .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
-        _ => 1,
-    };
+    let workers = lab.workers(options);
     let mut subject = None;
     let mut runner = scan::scan(lab, &job, &Plan::default(), workers, &mut |run| {
         report.seeds_run += 1;

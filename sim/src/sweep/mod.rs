@@ -2,13 +2,13 @@
 
 mod builder;
 pub(crate) mod entry;
-mod examine;
+pub(crate) mod examine;
 pub(crate) mod job;
 pub(crate) mod options;
 pub(crate) mod reduce;
 mod replay_command;
 pub(crate) mod runner;
-mod scan;
+pub(crate) mod scan;
 
 use std::fmt;
 

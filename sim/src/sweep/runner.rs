@@ -38,6 +38,16 @@ pub(crate) struct Lab<'a> {
 }
 
 impl Lab<'_> {
+    /// How many runners a sweep uses.
+    pub fn workers(&self, options: &super::Options) -> usize {
+        match &self.launch {
+            Some(launch) if launch.allows_parallel_seeds() => options
+                .workers
+                .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
+            _ => 1,
+        }
+    }
+
     /// A runner that shares nothing with earlier ones, as far as the isolation goes.
     pub fn runner(&self) -> Result<Box<dyn Runner>, Error> {
         match &self.launch {
