@@ -22,6 +22,7 @@
 //! | `search` | strategies, and stored schedules | [`search`] |
 //! | `sweep` | many runs: options, workers, proof | [`macro@test`], [`Sim`], [`Options`] |
 //! | `margins` | how close timeouts come to firing | [`margins`] |
+//! | `replay` | replay files and kept failures | [`replay`] |
 //! | `isolation` | the platform boundary | [`Isolation`] |
 //! | `report` | traces, failures, logs and their text | [`Report`], [`Run`], [`Failure`], [`Event`] |
 #![deny(unsafe_code)]
@@ -29,6 +30,7 @@
 mod api;
 mod isolation;
 pub mod margins;
+pub mod replay;
 mod report;
 pub mod search;
 mod sweep;
@@ -41,8 +43,8 @@ pub use api::{ext, load, random, task, time};
 pub use dejasim_macros::{select, test};
 pub use report::logs::log_layer;
 pub use report::{
-    Divergence, Event, EventKind, Failure, FailureKind, Fingerprint, Outcome, Queue, QueuedTask,
-    Report, Run, Shrunk, TaskLabel, WaitingTask,
+    Divergence, Escaped, Event, EventKind, Failure, FailureKind, Fingerprint, Outcome, Queue,
+    QueuedTask, Report, Run, Shrunk, TaskLabel, WaitingTask, short_site,
 };
 pub use search::StrategyName;
 pub use sweep::entry::REPORT_VARIABLE;

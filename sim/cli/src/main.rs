@@ -14,6 +14,8 @@
 //! | [`schedule`], [`run`] | many tests on all cores, and one test's process |
 //! | [`fuzz`] | slices of fresh seeds, shared among tests |
 //! | [`output`], [`shell`] | results as text or JSON, and messages |
+//! | [`replay`], [`timeline`] | replay files, and a run as a page or for Perfetto |
+//! | [`ci`] | JUnit XML, GitHub's annotations, and merging shards |
 //! | [`children`] | processes that end when this one does |
 //!
 //! Each test's own process sweeps its seeds. It takes options from `DEJASIM_*` variables, and hands
@@ -23,17 +25,20 @@
 mod build;
 mod cargo;
 mod children;
+mod ci;
 mod config;
 mod fuzz;
 mod options;
 mod output;
 mod project;
+mod replay;
 mod run;
 mod schedule;
 mod select;
 mod session;
 mod shell;
 mod swap;
+mod timeline;
 mod verbs;
 
 use std::process::ExitCode;

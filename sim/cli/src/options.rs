@@ -63,6 +63,7 @@ const FLAGS: &[(&str, Option<&str>, &str)] = &[
         None,
         "Report a failure as found, without reducing it",
     ),
+    ("no_kept", None, "Leave out the failures that `keep` stored"),
     (
         "allow_detached_panics",
         None,

@@ -5,14 +5,17 @@ use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use dejasim::{Options, Outcome, REPORT_VARIABLE, Report};
+use dejasim::replay::REPLAY_VARIABLE;
+use dejasim::{Options, Outcome, REPORT_VARIABLE, Report, Shard};
 
-use crate::children;
 use crate::options::Overrides;
 use crate::select::Test;
 use crate::session::Session;
+use crate::{children, replay};
 
 const INSTA_ROOT: &str = "INSTA_WORKSPACE_ROOT";
+
+type Swept = Result<Report, dejasim::Error>;
 
 /// A test with its options.
 #[derive(Clone)]
@@ -29,6 +32,8 @@ pub struct Case<'a> {
 pub struct Verdict<'a> {
     pub test: Test<'a>,
     pub outcome: Outcome,
+    /// The part of the seeds that it ran.
+    pub shard: Option<Shard>,
     pub detail: Detail,
     /// What the test's own process printed, without libtest's lines.
     pub output: String,
@@ -86,6 +91,7 @@ impl<'a> Case<'a> {
         command
             .args(self.test.arguments())
             .envs(self.options.variables())
+            .env_remove(REPLAY_VARIABLE)
             .env_remove(REPORT_VARIABLE);
     }
 
@@ -119,7 +125,11 @@ impl<'a> Case<'a> {
 
         let printed = String::from_utf8_lossy(&fs::read(printed)?).into_owned();
         let reports = fs::read_to_string(reports).unwrap_or_default();
-        let report = reports.lines().last().map(serde_json::from_str).transpose();
+        let report = reports
+            .lines()
+            .map(serde_json::from_str)
+            .collect::<Result<_, _>>();
+        let report = report.map(decisive);
         let report = report.with_context(|| {
             format!("could not read the report of `{}`; is the project's dejasim of another version than this cargo-dejasim?", self.test.name)
         })?;
@@ -131,13 +141,19 @@ impl<'a> Case<'a> {
             Detail::Swept(report) => report.run.as_ref().map(|run| run.seed),
             Detail::Native | Detail::Broken(_) => None,
         };
-        let replay = self.session.replay_command(&self.test, seed, &self.given);
+        let mut replay = self.session.replay_command(&self.test, seed, &self.given);
         if let Detail::Swept(report) = &mut detail {
+            replay::save(report, &self.test, self.session)?;
+            // A seed alone does not give the run that a file holds.
+            if let Some(replayed) = &report.replayed {
+                replay = replay::command(&replayed.file, &self.session.project.cargo.args);
+            }
             report.replay.clone_from(&replay);
         }
         Ok(Verdict {
             test: self.test.clone(),
             outcome,
+            shard: self.options.resolve().shard,
             detail,
             output,
             replay,
@@ -146,9 +162,20 @@ impl<'a> Case<'a> {
     }
 }
 
+/// The last of a test's sweeps speaks for it, unless that passed and an earlier one was a replay.
+fn decisive(mut sweeps: Vec<Swept>) -> Option<Swept> {
+    let last = sweeps.pop()?;
+    let has_passed = last.as_ref().is_ok_and(|it| it.outcome == Outcome::Passed);
+    let is_replay = |sweep: &Swept| sweep.as_ref().is_ok_and(|it| it.replayed.is_some());
+    sweeps
+        .into_iter()
+        .find(|it| has_passed && is_replay(it))
+        .or(Some(last))
+}
+
 /// `finished` says whether the harness came to its own end.
 fn judge(
-    report: Option<Result<Report, dejasim::Error>>,
+    report: Option<Swept>,
     status: ExitStatus,
     finished: bool,
     output: &str,

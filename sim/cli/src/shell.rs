@@ -1,6 +1,7 @@
 //! Messages on standard error, in cargo's manner. They are coloured only where colour is wanted.
 
 use std::fmt::Display;
+use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 
@@ -45,4 +46,10 @@ pub fn is_coloured() -> bool {
 pub fn count<N: Display + PartialEq + From<u8>>(number: N, noun: &str) -> String {
     let ending = if number == N::from(1) { "" } else { "s" };
     format!("{number} {noun}{ending}")
+}
+
+/// `path` from the working folder if it lies inside that, so that it holds in another checkout.
+pub fn from_here(path: &Path) -> &Path {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path)
 }

@@ -72,6 +72,8 @@ event_kinds! {
     /// A replayed or shrunk run deviates here. For a hold `link` is 0, `site` is the task's spawn and
     /// `value` the steps that it waited. For a draw `value` is the nanoseconds of delay, if any.
     Choice,
+    /// The task wakes the task whose number is `link`.
+    Wake,
 }
 
 /// Something that happened in a run.
@@ -113,6 +115,7 @@ impl Event {
             EventKind::Spawn => format!("spawns task {} ({text})", self.link),
             EventKind::Run => "runs".into(),
             EventKind::Wait => format!("waits for {text}"),
+            EventKind::Wake => format!("wakes task {}", self.link),
             EventKind::Finish => "ends".into(),
             EventKind::Cancel => "is cancelled".into(),
             EventKind::Panic => format!("panics: {text}"),

@@ -11,6 +11,7 @@ pub(crate) mod record;
 pub(crate) mod text;
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -20,7 +21,9 @@ pub use divergence::Divergence;
 pub use event::{Event, EventKind};
 pub use failure::{Failure, FailureKind, TaskLabel, WaitingTask};
 pub use queue::{Queue, QueuedTask};
+pub use text::{Escaped, short_site};
 
+use crate::replay::{ReplayFile, Replayed};
 use crate::search::{Deviation, Opening};
 use crate::sweep::Isolation;
 
@@ -149,9 +152,36 @@ pub struct Report {
     pub margins: Option<crate::margins::Margins>,
     /// Each seed's fingerprint in order, if the option `fingerprints` is on.
     pub fingerprints: Vec<Fingerprint>,
+    /// The failure, as a replay file holds it.
+    pub recording: Option<ReplayFile>,
+    /// Where that file was written.
+    pub replay_file: Option<PathBuf>,
+    /// What became of a recorded failure, if one was run in place of the seeds or before them.
+    pub replayed: Option<Replayed>,
 }
 
 impl Report {
+    /// The report of a test that has run no seed yet.
+    pub(crate) fn new(test: String, isolation: Isolation) -> Report {
+        Report {
+            test,
+            outcome: Outcome::Passed,
+            seeds_run: 0,
+            isolation,
+            run: None,
+            shrunk: None,
+            decisions: None,
+            margins: None,
+            passes_under_fifo: None,
+            divergence: None,
+            replay: String::new(),
+            fingerprints: Vec::new(),
+            recording: None,
+            replay_file: None,
+            replayed: None,
+        }
+    }
+
     /// Why the reported seed failed, if it did.
     pub fn failure(&self) -> Option<&Failure> {
         self.run.as_ref()?.failure.as_ref()

@@ -14,7 +14,7 @@ pub(super) const UNSEEN_CAUSES: &str = "something that the seed does not decide:
     CPU's own counter or random numbers, or, with isolation off, a static left by an earlier seed";
 
 /// Shows control characters as escapes, so that a user's text cannot break a line or steer a terminal.
-pub(crate) struct Escaped<'a>(pub &'a str);
+pub struct Escaped<'a>(pub &'a str);
 
 impl Display for Escaped<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -29,7 +29,7 @@ impl Display for Escaped<'_> {
 }
 
 /// Cuts the path of cargo's source cache from a dependency's file.
-pub(crate) fn short_site(site: &str) -> &str {
+pub fn short_site(site: &str) -> &str {
     let cached = ["/registry/src/", "/git/checkouts/"]
         .iter()
         .find_map(|cache| site.split_once(cache));
@@ -128,6 +128,7 @@ impl Run {
             EventKind::Output,
             EventKind::Run,
             EventKind::Wait,
+            EventKind::Wake,
         ];
         self.write_last(f, "last events", LAST_EVENTS, |event| {
             !quiet.contains(&event.kind)
@@ -165,19 +166,24 @@ impl Display for Run {
 }
 
 /// The choices, and what the calm run did instead.
+fn write_choices(f: &mut Formatter<'_>, explanation: &[String]) -> fmt::Result {
+    let count = explanation.len();
+    if count == 0 {
+        return writeln!(f, "no choice matters: the calm run fails in the same way");
+    }
+    writeln!(f, "shrunk to {}:", counted(count as u64, "choice"))?;
+    for (number, line) in (1..).zip(explanation.iter().take(LISTED_CHOICES)) {
+        writeln!(f, "  {number}. {}", Escaped(line))?;
+    }
+    if count > LISTED_CHOICES {
+        writeln!(f, "  and {} more", count - LISTED_CHOICES)?;
+    }
+    Ok(())
+}
+
 impl Display for Shrunk {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let count = self.explanation.len();
-        if count == 0 {
-            return writeln!(f, "no choice matters: the calm run fails in the same way");
-        }
-        writeln!(f, "shrunk to {}:", counted(count as u64, "choice"))?;
-        for (number, line) in (1..).zip(self.explanation.iter().take(LISTED_CHOICES)) {
-            writeln!(f, "  {number}. {}", Escaped(line))?;
-        }
-        if count > LISTED_CHOICES {
-            writeln!(f, "  and {} more", count - LISTED_CHOICES)?;
-        }
+        write_choices(f, &self.explanation)?;
         let Some(calm) = &self.calm else {
             return Ok(());
         };
@@ -202,6 +208,31 @@ impl Display for Shrunk {
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.write_findings(f)?;
+        if self.failing_seed().is_none() {
+            return Ok(());
+        }
+        if let Some(path) = &self.replay_file {
+            write!(f, "\nreplay file: {}", path.display())?;
+        }
+        writeln!(f, "\nreplay: {}", self.replay)
+    }
+}
+
+impl Report {
+    /// The report without its closing lines on how to replay.
+    pub fn findings(&self) -> impl Display {
+        fmt::from_fn(|f| self.write_findings(f))
+    }
+
+    fn write_findings(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if let Some(replayed) = &self.replayed {
+            match self.outcome {
+                Outcome::Passed => return replayed.fmt(f),
+                Outcome::Failed => writeln!(f, "{replayed}")?,
+                Outcome::Unsupported | Outcome::Nondeterministic => {}
+            }
+        }
         let (Some(run), false) = (&self.run, self.outcome == Outcome::Passed) else {
             return writeln!(
                 f,
@@ -240,7 +271,15 @@ impl Display for Report {
             if let Some(shrunk) = &self.shrunk {
                 write!(f, "\n{shrunk}")?;
             }
+            if let Some(replayed) = self
+                .replayed
+                .as_ref()
+                .filter(|it| !it.explanation.is_empty())
+            {
+                writeln!(f)?;
+                write_choices(f, &replayed.explanation)?;
+            }
         }
-        writeln!(f, "\nreplay: {}", self.replay)
+        Ok(())
     }
 }

@@ -2,15 +2,17 @@
 
 use std::cell::RefCell;
 use std::panic::Location;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::job::{Job, MakeStrategy, Plan, Test};
-use super::replay_command::replay_command;
+use super::replay_command::{file_command, replay_command};
 use super::runner::{InProcess, Lab, Runner};
 use super::{Error, Isolation, Options, TestResult, entry, examine};
 use crate::isolation::{self, Entry};
 use crate::margins::{self, Margins};
+use crate::replay::{self, ReplayFile, TestId};
 use crate::report::record::Recording;
 use crate::report::{EventKind, Report, Run};
 use crate::search::{Rng, Strategy, StrategyName};
@@ -47,6 +49,7 @@ pub struct Sim {
     should_panic: Option<String>,
     strategy: Option<MakeStrategy>,
     replay: Option<fn(u64) -> String>,
+    file: Option<PathBuf>,
     /// The first bad option, which is reported when the sweep starts.
     error: Option<Error>,
 }
@@ -159,6 +162,17 @@ impl Sim {
         self
     }
 
+    /// Runs the failure in a [replay file](crate::replay) in place of the seeds, with the file's
+    /// options. The report's `replayed` says what became of it.
+    pub fn replay(mut self, file: impl Into<PathBuf>) -> Sim {
+        let file = self.file.insert(file.into());
+        // The name keys the run's entropy. A file that cannot be read is reported by the sweep.
+        if let Ok(file) = ReplayFile::read(file) {
+            self.name.get_or_insert(file.test.name);
+        }
+        self
+    }
+
     /// Gives the command that a report shows for a seed, for a program with arguments of its own.
     pub fn replay_command(mut self, command: fn(u64) -> String) -> Sim {
         self.replay = Some(command);
@@ -212,11 +226,15 @@ impl Sim {
 
     pub(super) fn sweep_test(&self, test: &Test, entry: Entry) -> Result<Report, Error> {
         self.in_lab(test, entry, |lab, options, variables| {
+            let name = libtest_name().unwrap_or_else(|| test.name.clone());
+            let id = TestId::current(name, JOURNAL.with_borrow(Vec::len));
             let mut report = match margins::is_asked_for() {
                 true => margins::examine_and_measure(lab, options)?,
-                false => examine::examine(lab, options)?,
+                false => replay::sweep_or_replay(lab, options, id, self.file.as_deref())?,
             };
-            if let Some(run) = &report.run {
+            if let Some(replayed) = &report.replayed {
+                report.replay = file_command(&replayed.file, libtest_name().as_deref());
+            } else if let Some(run) = &report.run {
                 let command = || replay_command(run.seed, variables, libtest_name().as_deref());
                 report.replay = self
                     .replay

@@ -32,20 +32,30 @@ pub fn run_test<F: Future<Output: TestResult> + 'static>(sim: Sim, body: fn() ->
 #[track_caller]
 pub fn sweep_whole_process() -> ! {
     let sim = Sim::new().name(libtest_name().unwrap_or_default());
-    let passed = publish(&sim.sweep_test(&sim.test(|| async {}), Entry::Main)).is_none();
+    let passed = publish(sim.sweep_test(&sim.test(|| async {}), Entry::Main)).is_none();
     std::process::exit(if passed { 0 } else { 101 })
 }
 
 /// Shows a sweep's result, and fails the test unless it passed.
 pub(super) fn conclude(result: Result<Report, Error>) {
-    if let Some(text) = publish(&result) {
+    if let Some(text) = publish(result) {
         // Not `panic!`, whose message and backtrace would be about us and not about the test.
         std::panic::resume_unwind(Box::new(text));
     }
 }
 
 /// Returns the text of a result that did not pass.
-fn publish(result: &Result<Report, Error>) -> Option<String> {
+fn publish(mut result: Result<Report, Error>) -> Option<String> {
+    // `cargo dejasim` writes the file itself, since it knows how the test was built.
+    if let (Ok(report), None) = (&mut result, std::env::var_os(REPORT_VARIABLE))
+        && let (Some(file), Some(folder)) = (&report.recording, crate::replay::replays_folder())
+    {
+        match file.save_in(&folder) {
+            Ok(path) => report.replay_file = Some(path),
+            Err(error) => eprintln!("dejasim: cannot write to {}: {error}", folder.display()),
+        }
+    }
+    let result = &result;
     let failure = match result {
         Ok(report) => (report.outcome != Outcome::Passed).then(|| report.to_string()),
         Err(error) => Some(format!("dejasim: {error}\n")),

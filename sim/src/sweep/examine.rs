@@ -16,20 +16,7 @@ const DIVERGENCE_TRIES: usize = 4;
 
 pub(crate) fn examine(lab: &Lab<'_>, options: &Options) -> Result<Report, Error> {
     let (first_seed, seeds) = options.seed_span();
-    let mut report = Report {
-        test: lab.test.name.clone(),
-        outcome: Outcome::Passed,
-        seeds_run: 0,
-        isolation: lab.isolation,
-        run: None,
-        shrunk: None,
-        decisions: None,
-        passes_under_fifo: None,
-        divergence: None,
-        replay: String::new(),
-        margins: None,
-        fingerprints: Vec::new(),
-    };
+    let mut report = Report::new(lab.test.name.clone(), lab.isolation);
     let job = Job {
         seeds,
         ..Job::one(first_seed, options.settings, Recording::default())
@@ -92,12 +79,12 @@ pub(crate) fn examine(lab: &Lab<'_>, options: &Options) -> Result<Report, Error>
 }
 
 /// Whether the proof of this run records its deviations.
-fn has_deviations(swept: &Run) -> bool {
+pub(crate) fn has_deviations(swept: &Run) -> bool {
     swept.failure.is_some() && swept.steps <= reduce::MAX_SHRUNK_STEPS
 }
 
 /// A job that repeats `run`.
-fn rerun(run: &Run, settings: Settings, recording: Recording) -> Job {
+pub(crate) fn rerun(run: &Run, settings: Settings, recording: Recording) -> Job {
     Job {
         stuck_step: run
             .failure
@@ -109,7 +96,7 @@ fn rerun(run: &Run, settings: Settings, recording: Recording) -> Job {
 }
 
 /// Runs a seed again in a new process, this time keeping what a report shows.
-fn prove(lab: &Lab<'_>, options: &Options, swept: &Run) -> Result<Run, Error> {
+pub(crate) fn prove(lab: &Lab<'_>, options: &Options, swept: &Run) -> Result<Run, Error> {
     let of_interest = swept.failure.is_some() || options.seed.is_some() || options.trace;
     let mut recording = if of_interest {
         Recording::everything()

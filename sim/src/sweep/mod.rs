@@ -24,12 +24,16 @@ pub enum Error {
     Option(String),
     /// A worker process could not be started, or stopped answering.
     Worker(String),
+    /// A replay file cannot be read, or is for another test.
+    Replay(String),
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Error::Option(message) | Error::Worker(message) => f.write_str(message),
+            Error::Option(message) | Error::Worker(message) | Error::Replay(message) => {
+                f.write_str(message)
+            }
         }
     }
 }

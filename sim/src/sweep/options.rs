@@ -41,6 +41,16 @@ pub struct Shard {
 }
 
 impl Shard {
+    /// Which part this is, from 1.
+    pub fn index(self) -> u64 {
+        self.index
+    }
+
+    /// How many parts there are.
+    pub fn count(self) -> u64 {
+        self.count
+    }
+
     /// This shard's part of the positions from 0 to `total`.
     pub fn of(self, total: u64) -> std::ops::Range<u64> {
         let edge = |index: u64| (total as u128 * index as u128 / self.count as u128) as u64;
@@ -130,6 +140,8 @@ pub struct Options {
     pub isolation: Isolation,
     /// Whether a failure is reduced to the choices that matter.
     pub shrink: bool,
+    /// Whether the project's kept failures run before the seeds.
+    pub kept: bool,
     /// Whether the report holds the whole trace of its seed, and not only the end.
     pub trace: bool,
     /// Whether the report lists every seed's fingerprint.
@@ -148,6 +160,7 @@ impl Default for Options {
             workers: None,
             isolation: Isolation::default(),
             shrink: true,
+            kept: true,
             trace: false,
             fingerprints: false,
             settings: Settings::default(),
@@ -190,6 +203,9 @@ const SETTERS: &[(&str, Setter)] = &[
     }),
     ("no_shrink", |options, text| {
         flag(text).map(|off| options.shrink = !off)
+    }),
+    ("no_kept", |options, text| {
+        flag(text).map(|off| options.kept = !off)
     }),
     ("trace", |options, text| {
         flag(text).map(|on| options.trace = on)

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use super::Options;
+use crate::replay::REPLAY_VARIABLE;
 
 /// Quotes `word` for a POSIX shell, if it needs it.
 pub(crate) fn quote(word: &str) -> Cow<'_, str> {
@@ -30,6 +31,17 @@ pub(super) fn replay_command(
     words.extend(
         replayed.map(|(name, value)| format!("{}={}", Options::variable(name), quote(value))),
     );
+    with_program(words, test)
+}
+
+/// The command that runs a replay file again.
+pub(super) fn file_command(file: &Path, test: Option<&str>) -> String {
+    let file = file.to_string_lossy();
+    with_program(vec![format!("{REPLAY_VARIABLE}={}", quote(&file))], test)
+}
+
+/// Joins the variables in `words` with what starts this test.
+fn with_program(mut words: Vec<String>, test: Option<&str>) -> String {
     let arguments: Vec<_> = std::env::args_os()
         .map(|word| word.to_string_lossy().into_owned())
         .collect();

@@ -201,6 +201,8 @@ impl World {
         if let Some(task) = self.find(handle) {
             task.woken = true;
             if task.state == State::Idle {
+                let number = task.number;
+                self.trace(EventKind::Wake, None, number, 0, format_args!(""));
                 self.make_ready(handle.slot());
             }
         }

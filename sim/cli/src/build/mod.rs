@@ -185,7 +185,8 @@ fn describe(artifact: &Artifact, launch: Launch) -> Result<Binary> {
     })
 }
 
-fn kind(target: &Target) -> &'static str {
+/// The kind of a target, as in cargo's flag for it.
+pub fn kind(target: &Target) -> &'static str {
     let kinds = [
         (target.is_test(), "test"),
         (target.is_bin(), "bin"),

@@ -16,9 +16,9 @@ use anyhow::Result;
 use dejasim::Outcome;
 
 pub use self::tally::Tally;
-use crate::children;
 use crate::output::Printer;
 use crate::run::{Case, Verdict};
+use crate::{children, replay};
 
 /// Long enough that starting processes costs little, and short enough that the display stays live.
 const SLICE: Duration = Duration::from_secs(1);
@@ -110,7 +110,9 @@ impl<'a> Campaign<'a> {
             Job::Shrink(finding) => {
                 tally.spent += verdict.duration;
                 if verdict.outcome == Outcome::Failed {
-                    tally.findings[finding].example = verdict;
+                    let example = &mut tally.findings[finding].example;
+                    replay::discard(example, &verdict);
+                    *example = verdict;
                 }
                 None
             }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use dejasim::{Failure, Outcome};
 
 use super::distinct::Distinct;
+use crate::replay;
 use crate::run::{Case, Verdict};
 
 /// The first slice is short, so that every test soon has a turn.
@@ -91,6 +92,7 @@ impl<'a> Tally<'a> {
             .with("workers", 1)
             .with("fingerprints", true)
             .with("no_shrink", true)
+            .with("no_kept", true)
     }
 
     /// Takes in a slice's result. Returns the finding's index if it shows a new cause.
@@ -124,6 +126,7 @@ impl<'a> Tally<'a> {
             .find(|known| has_same_cause(known, &new))
         {
             known.count += 1;
+            replay::discard(&new.example, &known.example);
             return None;
         }
         self.findings.push(new);

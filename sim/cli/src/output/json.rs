@@ -1,5 +1,8 @@
 //! The lines of `--format json`.
 
+use std::path::Path;
+
+use dejasim::replay::Verdict as Became;
 use dejasim::{Fingerprint, Outcome};
 use serde::Serialize;
 
@@ -15,6 +18,11 @@ pub struct Line<'a> {
     /// A test that started no simulation counts as one run.
     pub seeds_run: u64,
     simulated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shard: Option<String>,
+    /// What became of a replayed or kept failure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verdict: Option<Became>,
     #[serde(flatten)]
     problem: Option<Problem<'a>>,
     /// Of the seed that did not pass, or of the only seed.
@@ -33,6 +41,7 @@ struct Problem<'a> {
     message: String,
     site: Option<&'a str>,
     replay: &'a str,
+    replay_file: Option<&'a Path>,
     decisions: Option<usize>,
     passes_under_fifo: Option<bool>,
 }
@@ -49,6 +58,8 @@ impl<'a> Line<'a> {
             outcome: verdict.outcome,
             seeds_run: report.map_or(1, |report| report.seeds_run),
             simulated: report.is_some(),
+            shard: verdict.shard.map(|shard| shard.to_string()),
+            verdict: report.and_then(|report| Some(report.replayed.as_ref()?.verdict)),
             problem: (verdict.outcome != Outcome::Passed).then(|| Problem::new(verdict)),
             fingerprint: of_one_seed.and_then(|report| Some(report.run.as_ref()?.fingerprint)),
             fingerprints: report.map_or(&[], |report| &report.fingerprints),
@@ -78,6 +89,7 @@ impl<'a> Problem<'a> {
             message,
             site: failure.and_then(|failure| failure.site.as_deref()),
             replay: &verdict.replay,
+            replay_file: report.and_then(|report| report.replay_file.as_deref()),
             decisions: report.and_then(|report| report.decisions),
             passes_under_fifo: report.and_then(|report| report.passes_under_fifo),
         }

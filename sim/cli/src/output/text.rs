@@ -76,11 +76,13 @@ pub fn problem(verdict: &Verdict) -> String {
     let mut text = format!("\n{style}--- {label}: {}{style:#}\n", verdict.test.title());
     match &verdict.detail {
         Detail::Swept(report) => {
-            let report_text = report.to_string();
-            text += report_text
-                .rsplit_once("\nreplay: ")
-                .map_or(&*report_text, |(body, _)| body);
+            text += &report.findings().to_string();
             text.extend(order_hint(verdict, report));
+            if let Some(file) = &report.replay_file {
+                let file = shell::from_here(file).to_string_lossy();
+                let file = shlex::try_quote(&file).expect("a path holds no NUL");
+                text += &format!("\n{HINT}timeline:{HINT:#} cargo dejasim view {file}");
+            }
         }
         Detail::Broken(why) if !verdict.output.contains(why) => drop(writeln!(
             text,

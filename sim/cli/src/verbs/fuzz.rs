@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::Status;
+use crate::ci::{CiArgs, Record};
 use crate::fuzz::{Campaign, Tally, report};
 use crate::output::Printer;
 use crate::session::{Session, SweepArgs};
@@ -25,6 +26,8 @@ pub struct Fuzz {
     length: Option<Duration>,
     #[command(flatten)]
     sweep: SweepArgs,
+    #[command(flatten)]
+    ci: CiArgs,
 }
 
 fn length(text: &str) -> Result<Duration> {
@@ -77,8 +80,19 @@ impl Fuzz {
             length: self.length,
             lanes: request.lanes(),
         };
+        let reporter = self.ci.begin(&printer);
         let ran = campaign.run(&INTERRUPTED, &printer);
         report::summary(&printer, &campaign);
+        let records = campaign.tallies.iter().flat_map(|tally| {
+            let passed = tally.passed.iter().filter(|_| tally.findings.is_empty());
+            let found = tally.findings.iter().map(|finding| &finding.example);
+            passed.chain(found).map(|verdict| {
+                let mut record = Record::of(verdict);
+                (record.seeds_run, record.duration) = (tally.seeds_run.max(1), Some(tally.spent));
+                record
+            })
+        });
+        reporter.finish(&records.collect::<Vec<_>>(), Some(session.project.root()))?;
         ran?;
         let findings = campaign.tallies.iter().flat_map(|tally| &tally.findings);
         Ok(Status::of(findings.map(|finding| finding.example.outcome)))

@@ -2,7 +2,12 @@
 
 mod completions;
 mod fuzz;
+mod keep;
+mod merge;
+mod replay;
 mod test;
+mod trace;
+mod view;
 
 use anyhow::Result;
 use clap::builder::styling::{AnsiColor, Styles};
@@ -46,6 +51,11 @@ struct CommandLine {
 enum Verb {
     Test(Box<test::Test>),
     Fuzz(Box<fuzz::Fuzz>),
+    Replay(Box<replay::Replay>),
+    View(Box<view::View>),
+    Trace(Box<trace::Trace>),
+    Keep(Box<keep::Keep>),
+    Merge(Box<merge::Merge>),
     Completions(completions::Completions),
 }
 
@@ -60,6 +70,11 @@ pub fn run() -> Result<Status> {
     match line.verb {
         Verb::Test(verb) => verb.run(),
         Verb::Fuzz(verb) => verb.run(),
+        Verb::Replay(verb) => verb.run(),
+        Verb::View(verb) => verb.run(),
+        Verb::Trace(verb) => verb.run(),
+        Verb::Keep(verb) => verb.run(),
+        Verb::Merge(verb) => verb.run(),
         Verb::Completions(verb) => verb.run(),
     }
 }

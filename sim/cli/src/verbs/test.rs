@@ -2,12 +2,15 @@
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use dejasim::replay::REPLAY_VARIABLE;
 
 use super::Status;
+use crate::ci::{CiArgs, Record};
 use crate::output::Printer;
 use crate::run::Case;
 use crate::session::{Session, SweepArgs};
@@ -33,6 +36,8 @@ pub struct Test {
     no_fail_fast: bool,
     #[command(flatten)]
     sweep: SweepArgs,
+    #[command(flatten)]
+    ci: CiArgs,
 }
 
 impl Test {
@@ -51,19 +56,22 @@ impl Test {
             return Ok(Status::Passed);
         }
         if let Some(debugger) = &self.debugger {
-            return debug(debugger, &plan.cases);
+            return debug(debugger, &plan.cases, None);
         }
 
         let started = Instant::now();
+        let reporter = self.ci.begin(&printer);
         printer.starting(&plan);
         let verdicts = schedule::run_all(&plan.cases, &request, &printer)?;
         printer.summary(&plan, &verdicts, started.elapsed());
+        let records: Vec<_> = verdicts.iter().map(Record::of).collect();
+        reporter.finish(&records, Some(session.project.root()))?;
         Ok(Status::of(verdicts.iter().map(|verdict| verdict.outcome)))
     }
 }
 
 /// Becomes the debugger, which needs the terminal and its signals to itself.
-fn debug(debugger: &str, cases: &[Case]) -> Result<Status> {
+pub(super) fn debug(debugger: &str, cases: &[Case], file: Option<&Path>) -> Result<Status> {
     let [case] = cases else {
         bail!(
             "--debugger needs exactly one test, and has {}; choose one with -p, --test and `-- --exact NAME`",
@@ -80,6 +88,7 @@ fn debug(debugger: &str, cases: &[Case]) -> Result<Status> {
     let prefix: Vec<_> = words.iter().map(OsString::from).collect();
     let mut command = case.test.binary.launch.command_through(&prefix);
     case.steer(&mut command);
+    command.envs(file.map(|file| (REPLAY_VARIABLE, file)));
     children::kill_all();
     Err(command.exec()).with_context(|| format!("could not start {}", words[0]))
 }

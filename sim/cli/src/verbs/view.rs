@@ -1,0 +1,50 @@
+//! `cargo dejasim view`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use dejasim::replay::write_atomically;
+
+use super::Status;
+use crate::cargo::CargoArgs;
+use crate::replay::Replay;
+use crate::{shell, timeline};
+
+/// Write a failure's timeline as one self-contained HTML page
+#[derive(Args)]
+pub struct View {
+    /// A replay file, which a failing test writes under target/dejasim/replays
+    file: PathBuf,
+    /// Where to write the page [default: under target/dejasim/pages]
+    #[arg(short, long, value_name = "PAGE")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    cargo: CargoArgs,
+}
+
+impl View {
+    pub fn run(self) -> Result<Status> {
+        let replay = Replay::build(&self.file, self.cargo)?;
+        let project = &replay.session.project;
+        let page = timeline::page(&replay.run(true)?, project.root());
+        let out = self.out.unwrap_or_else(|| {
+            let name = Path::new(self.file.file_name().unwrap_or_default());
+            let pages = project.folder.as_std_path().join("pages");
+            pages.join(name.with_extension("html"))
+        });
+        export(&self.file, &out, &page)
+    }
+}
+
+/// Writes what was made from the replay file `source`.
+pub(super) fn export(source: &Path, out: &Path, text: &str) -> Result<Status> {
+    let shown = shell::from_here(out).display();
+    ensure!(
+        out.canonicalize().ok() != Some(source.canonicalize()?),
+        "{shown} is the replay file itself; choose another path"
+    );
+    write_atomically(out, text.as_bytes()).with_context(|| format!("could not write {shown}"))?;
+    shell::status("Wrote", shown);
+    Ok(Status::Passed)
+}

@@ -1,0 +1,52 @@
+//! Failures that a project keeps, and that run before a test's seeds.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::file::name_prefix;
+use super::{ReplayFile, TestId};
+use crate::sweep::Error;
+
+/// The folder, beside a package's `Cargo.toml`, that holds its kept failures.
+pub const KEPT_FOLDER: &str = "dejasim-regressions";
+
+/// The kept failures of `test`, in the order of their names.
+pub(super) fn kept_for(test: &TestId) -> Result<Vec<(PathBuf, ReplayFile)>, Error> {
+    let Some(package) = std::env::var_os("CARGO_MANIFEST_DIR") else {
+        return Ok(Vec::new());
+    };
+    let folder = Path::new(&package).join(KEPT_FOLDER);
+    let listing = folder
+        .read_dir()
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = match listing {
+        Ok(paths) => paths,
+        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        Err(error) => {
+            let folder = folder.display();
+            return Err(Error::Replay(format!("cannot list {folder}: {error}")));
+        }
+    };
+    paths.retain(|path| {
+        path.extension()
+            .is_some_and(|end| end.eq_ignore_ascii_case("json"))
+    });
+    paths.sort();
+    let mut kept = Vec::new();
+    for path in paths {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        match ReplayFile::read(&path) {
+            Ok(file) if file.test.names(test) => kept.push((path, file)),
+            // A damaged file stops the test that it is named after, and not the whole package.
+            Err(error) if name.starts_with(&name_prefix(&test.name)) => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(kept)
+}
+
+impl TestId {
+    fn names(&self, other: &TestId) -> bool {
+        (&self.name, self.sweep, &self.target) == (&other.name, other.sweep, &other.target)
+    }
+}
