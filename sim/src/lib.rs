@@ -50,4 +50,6 @@ pub use search::StrategyName;
 pub use sweep::entry::REPORT_VARIABLE;
 #[doc(hidden)]
 pub use sweep::entry::run_test;
-pub use sweep::{Error, Isolation, Options, Settings, Shard, Sim, TestResult, parse_seed};
+pub use sweep::{
+    Error, FailureCount, Isolation, Options, Settings, Shard, Sim, TestResult, parse_seed,
+};

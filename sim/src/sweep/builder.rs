@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::job::{Job, MakeStrategy, Plan, Test};
 use super::replay_command::{file_command, replay_command};
 use super::runner::{InProcess, Lab, Runner};
-use super::{Error, Isolation, Options, TestResult, entry, examine};
+use super::{Error, FailureCount, Isolation, Options, TestResult, entry, examine};
 use crate::isolation::{self, Entry};
 use crate::margins::{self, Margins};
 use crate::replay::{self, ReplayFile, TestId};
@@ -210,6 +210,17 @@ impl Sim {
         body: impl Fn() -> F + Send + Sync + 'static,
     ) -> Result<Report, Error> {
         self.sweep_test(&self.test(body), Entry::Sweep)
+    }
+
+    /// Runs all the seeds, past any that fail, and counts those that do.
+    #[track_caller]
+    pub fn count_failures<F: Future<Output: TestResult> + 'static>(
+        &self,
+        body: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Result<FailureCount, Error> {
+        self.in_lab(&self.test(body), Entry::Sweep, |lab, options, _| {
+            FailureCount::measure(lab, options)
+        })
     }
 
     /// Runs all the seeds, past any that fail, and measures how close each timeout comes to firing.

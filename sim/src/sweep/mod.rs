@@ -1,6 +1,7 @@
 //! Running a test on many seeds: options, the builder, the search for a failing seed, and its proof.
 
 mod builder;
+mod count;
 pub(crate) mod entry;
 pub(crate) mod examine;
 pub(crate) mod job;
@@ -13,6 +14,7 @@ pub(crate) mod scan;
 use std::fmt;
 
 pub use builder::Sim;
+pub use count::FailureCount;
 pub use job::TestResult;
 pub use options::{Isolation, Options, Settings, Shard, parse_seed};
 
