@@ -23,7 +23,7 @@ use crate::world::tasks::Wait;
 use crate::world::timers::Target;
 use crate::world::waker::TaskRef;
 pub use crate::world::{EPOCH, Site, SuspensionWrapper, SystemCallHook};
-use crate::world::{blocking, current};
+use crate::world::{World, blocking, current};
 
 /// Whether a simulation is running on this thread.
 #[inline]
@@ -61,6 +61,13 @@ pub fn living_tasks() -> Vec<WaitingTask> {
 #[track_caller]
 pub fn world_time() -> Duration {
     Duration::from_nanos(current::with("world_time", |world| world.now))
+}
+
+/// What the current node's clock reads. Unlike a user's look at it, this is never stalled.
+#[inline]
+#[track_caller]
+pub fn node_time() -> Duration {
+    Duration::from_nanos(current::with("node_time", |world| world.local_now()))
 }
 
 /// Moves the world's clock forward at once. Timers that it passes fire when the current poll ends.
@@ -154,7 +161,7 @@ pub fn poll_budget(cx: &mut Context<'_>) -> Poll<()> {
 /// a few dozen polls later. Other strategies choose the order themselves, so there it is at once.
 #[inline]
 pub fn defer(waker: &Waker) {
-    if current::try_with(|world| world.chooser.calm_order) != Some(true) {
+    if current::try_with(World::yields_are_brief) != Some(false) {
         return waker.wake_by_ref();
     }
     let target = TaskRef::of(waker).map_or_else(|| Target::Foreign(waker.clone()), Target::Wake);

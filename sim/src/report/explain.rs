@@ -100,7 +100,13 @@ impl Run {
         let actor = self.turns_of(at.task).next();
         let mut text = format!(
             "{} {}",
-            actor.map_or_else(|| choice.actor(), label),
+            actor.map_or_else(
+                || match choice.task {
+                    0 => "the simulator".into(),
+                    _ => choice.actor(),
+                },
+                label
+            ),
             choice.text
         );
         if !choice.site.is_empty() {

@@ -1,23 +1,38 @@
-//! The search over worlds: how a seed becomes a schedule, and how a schedule is stored.
+//! The search over worlds: how a seed becomes a schedule, and how a schedule is stored and shrunk.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `plain`, `ranked`, `rankings`, `roles` | the strategies that pick the next task |
+//! | `temper` | how a seed draws branches and delays |
+//! | `script` | a run as deviations from the calm one |
+//! | `shrink`, `exhaust` | searches over scripts |
 
+mod plain;
+mod ranked;
+mod rankings;
 #[cfg(test)]
 mod replay_tests;
 mod rng;
+mod roles;
 mod script;
 mod shrink;
-mod strategies;
+mod temper;
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use plain::Fifo;
+pub(crate) use rankings::{Length, Lengths};
 pub use rng::Rng;
 pub use script::{Change, Deviation};
 pub(crate) use script::{Opening, OpeningKind, Script, ScriptedOrder};
 pub(crate) use shrink::shrink;
-pub(crate) use strategies::Fifo;
+pub(crate) use temper::{Delays, Temper, near};
 
+use self::ranked::Ranked;
+use self::rankings::{Hold, Pct, Pos, Walk};
 use crate::world::Site;
 
 /// A point in one task's life, named in a way that does not depend on what other tasks did.
@@ -49,6 +64,13 @@ pub trait Strategy {
 
     /// Whether the running task loses its thread at this await. If so, it is passed to `wake`.
     fn preempt(&mut self, task: Runnable, rng: &mut Rng) -> bool;
+
+    /// Whether a task that has yielded to all others should be ready again before the next pick.
+    /// Only a stored run is asked: under a seed's strategy such a task is ready again at once.
+    #[doc(hidden)]
+    fn ends_yields(&self) -> bool {
+        false
+    }
 }
 
 /// The built-in strategies.
@@ -56,23 +78,63 @@ pub trait Strategy {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum StrategyName {
+    /// Each seed takes one of `pos`, `pct`, `hold` and `pace`.
+    #[default]
+    Mix,
     /// The calm order: tasks run in the order in which they woke, and none is pre-empted.
     Fifo,
-    /// Every ready task is as likely as any other to run next.
-    #[default]
+    /// Every ready task is as likely as any other to run next. No delay is aimed at a deadline.
     Uniform,
+    /// Tasks have fixed random priorities, and at a few points the running one drops to the last.
+    Pct,
+    /// Partial-order sampling: each step of each task has a random priority of its own.
+    Pos,
+    /// A walk weighted by each task's remaining steps, as a calm pilot run counted them.
+    Urw,
+    /// A walk in which the tasks from each spawn site have a random pace.
+    Pace,
+    /// A few tasks are held back, each until nothing else can run.
+    Hold,
 }
+
+/// Seeds take turns through these, so that even a few cover them all.
+const MIX: &[StrategyName] = {
+    use StrategyName::{Hold, Pace, Pct, Pos};
+    &[Pos, Hold, Pct, Hold, Pace]
+};
 
 impl StrategyName {
     const ALL: &[(&str, StrategyName)] = &[
+        ("mix", StrategyName::Mix),
         ("fifo", StrategyName::Fifo),
         ("uniform", StrategyName::Uniform),
+        ("pct", StrategyName::Pct),
+        ("pos", StrategyName::Pos),
+        ("urw", StrategyName::Urw),
+        ("pace", StrategyName::Pace),
+        ("hold", StrategyName::Hold),
     ];
 
-    pub(crate) fn build(self, _rng: &mut Rng) -> Box<dyn Strategy> {
+    pub(crate) fn build(self, seed: u64, lengths: &Lengths, rng: &mut Rng) -> Box<dyn Strategy> {
         match self {
+            StrategyName::Mix => MIX[(seed % MIX.len() as u64) as usize].build(seed, lengths, rng),
             StrategyName::Fifo => Box::new(Fifo::default()),
-            StrategyName::Uniform => Box::new(strategies::Uniform::default()),
+            StrategyName::Uniform => Box::new(plain::Uniform::default()),
+            StrategyName::Pct => Box::new(Ranked::new(Pct::new(rng), rng)),
+            StrategyName::Pos => Box::new(Ranked::new(Pos, rng)),
+            StrategyName::Urw => {
+                Box::new(Ranked::new(Walk::by_remaining_steps(lengths.clone()), rng))
+            }
+            StrategyName::Pace => Box::new(Ranked::new(Walk::by_role(rng), rng)),
+            StrategyName::Hold => Box::new(Ranked::new(Hold::new(rng), rng)),
+        }
+    }
+
+    pub(crate) fn temper(self, rng: &mut Rng) -> Temper {
+        match self {
+            StrategyName::Fifo => Temper::CALM,
+            StrategyName::Uniform => Temper::EVEN,
+            _ => Temper::random(rng),
         }
     }
 }

@@ -33,6 +33,17 @@ fn wander(
                 builder.spawn(wander(depth + 1, mail.clone(), total.clone()))
             };
             match random::range(0..if depth < 3 { 12 } else { 8 }) {
+                0 if depth == 1 => {
+                    let mut yielded = false;
+                    std::future::poll_fn(|cx| match std::mem::replace(&mut yielded, true) {
+                        true => std::task::Poll::Ready(()),
+                        false => {
+                            ext::defer(cx.waker());
+                            std::task::Poll::Pending
+                        }
+                    })
+                    .await
+                }
                 0 => task::yield_now().await,
                 1 | 2 => ext::preemption_point(),
                 3 => sleep(millis(3)).await,

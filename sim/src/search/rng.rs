@@ -89,6 +89,14 @@ impl Rng {
         self.below(1_000_000_000) < (probability * 1e9).round() as u64
     }
 
+    /// About exponentially distributed, below 2^21. The logarithm is linear between powers of two.
+    #[inline]
+    pub(crate) fn exponential(&mut self) -> u64 {
+        let uniform = self.next_u16() as u64 + 1;
+        let whole = uniform.ilog2() as u64;
+        ((17 - whole) << 16) - (uniform << 16 >> whole)
+    }
+
     /// Fills `bytes`.
     pub fn fill(&mut self, bytes: &mut [u8]) {
         self.chacha.fill_bytes(bytes);

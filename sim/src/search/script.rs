@@ -144,6 +144,8 @@ pub(crate) struct ScriptedOrder {
     /// The rushes that have not begun, each with its task and turns.
     rushes: BTreeMap<Step, (u64, u64)>,
     rushing: (u64, u64),
+    /// The latest pick was of the rushing task, which has turns left.
+    is_rushing: bool,
     /// The latest place in the order of waking of each task that some rush names.
     places: BTreeMap<u64, u64>,
     /// How far each task that some hold waits for has come.
@@ -233,13 +235,19 @@ impl Strategy for ScriptedOrder {
             && let Some(rushed) = self.ready.remove(&self.places[task])
         {
             *turns -= 1;
+            self.is_rushing = *turns > 0;
             return Some(rushed);
         }
+        self.is_rushing = false;
         let next = self.ready.pop_first().or_else(|| self.held.pop_first());
         next.map(|(_, task)| task)
     }
 
     fn preempt(&mut self, task: Runnable, _: &mut Rng) -> bool {
         self.holds.contains_key(&task.at)
+    }
+
+    fn ends_yields(&self) -> bool {
+        self.ready.is_empty() || self.is_rushing
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::job::{Job, MakeStrategy, Plan, Test};
+use super::pilot::Piloted;
 use super::replay_command::{file_command, replay_command};
 use super::runner::{InProcess, Lab, Runner};
 use super::{Error, FailureCount, Isolation, Options, TestResult, entry, examine};
@@ -313,11 +314,11 @@ impl Sim {
         }
         let mut recording = Recording::everything().without(EventKind::Output);
         (recording.deviations, recording.steps.1) = (true, examine::TRACED_STEPS);
-        let mut runner = InProcess {
+        let runner = InProcess {
             test: self.test(body),
             isolation: self.options.isolation,
         };
-        runner
+        Piloted::new(Box::new(runner))
             .run(
                 &Job::one(seed, self.options.settings, recording),
                 &Plan::default(),

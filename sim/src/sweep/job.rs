@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Settings;
 use crate::report::record::{Recorder, Recording, Sink, Verdict, mix_bytes};
 use crate::report::{Failure, FailureKind};
-use crate::search::{Deviation, Rng, Script, ScriptedOrder, Strategy, StrategyName};
+use crate::search::{Deviation, Lengths, Rng, Script, ScriptedOrder, Strategy, StrategyName};
 use crate::world::panics::Teardown;
 use crate::world::tasks::{Body, Spawn};
 use crate::world::{Chooser, Site, World, current, executor};
@@ -109,12 +109,15 @@ impl Job {
 pub(crate) struct Plan {
     /// Follow these deviations, in place of a strategy. The seed then decides only the entropy.
     pub script: Option<Vec<Deviation>>,
+    /// What `urw` learnt from its pilot run.
+    pub lengths: Lengths,
 }
 
 impl Plan {
     pub fn scripted(script: &[Deviation]) -> Plan {
         Plan {
             script: Some(script.to_vec()),
+            ..Plan::default()
         }
     }
 }
@@ -126,9 +129,10 @@ pub(crate) fn run_seed(test: &Test, job: &Job, plan: &Plan, seed: u64, sink: Sin
     let strategy = match (&plan.script, &test.strategy) {
         (Some(script), _) => Box::new(ScriptedOrder::new(script)),
         (None, Some(make)) if !calm => make(&mut rng),
-        (None, _) => job.settings.strategy.build(&mut rng),
+        (None, _) => job.settings.strategy.build(seed, &plan.lengths, &mut rng),
     };
-    let chooser = Chooser::new(rng, plan.script.as_deref().map(Script::new), calm);
+    let temper = job.settings.strategy.temper(&mut rng);
+    let chooser = Chooser::new(rng, plan.script.as_deref().map(Script::new), temper);
     let key = mix_bytes(0, test.name.as_bytes());
     let mut world = World::new(
         key,

@@ -6,6 +6,7 @@ pub(crate) mod entry;
 pub(crate) mod examine;
 pub(crate) mod job;
 pub(crate) mod options;
+mod pilot;
 pub(crate) mod reduce;
 mod replay_command;
 pub(crate) mod runner;

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::job::{Job, Plan, Test, run_seed};
+use super::pilot::Piloted;
 use super::{Error, Isolation};
 use crate::isolation::{self, Launch};
 use crate::report::record::{Sink, Verdict, read_run};
@@ -50,13 +51,14 @@ impl Lab<'_> {
 
     /// A runner that shares nothing with earlier ones, as far as the isolation goes.
     pub fn runner(&self) -> Result<Box<dyn Runner>, Error> {
-        match &self.launch {
-            Some(launch) => isolation::start_worker(launch),
-            None => Ok(Box::new(InProcess {
+        let runner = match &self.launch {
+            Some(launch) => isolation::start_worker(launch)?,
+            None => Box::new(InProcess {
                 test: self.test.clone(),
                 isolation: self.isolation,
-            })),
-        }
+            }),
+        };
+        Ok(Box::new(Piloted::new(runner)))
     }
 }
 

@@ -1,10 +1,9 @@
 //! The one bounded draw behind every decision other than the next task.
 
-use std::time::Duration;
-
+use super::tasks::NONE;
 use super::{Phase, World};
 use crate::report::record::mix;
-use crate::search::{Rng, Script, Step};
+use crate::search::{Rng, Script, Step, Temper};
 
 /// After this many selects, a task's calm branch varies, so that no branch starves under `fifo`.
 const SELECTS_IN_SOURCE_ORDER: u32 = 16;
@@ -14,8 +13,10 @@ pub(crate) struct Chooser {
     pub rng: Rng,
     /// When present, every draw that it does not list is calm.
     script: Option<Script>,
-    /// Selects stay calm, though faults and latency that were asked for are still drawn.
-    pub calm_order: bool,
+    pub(super) temper: Temper,
+    /// The deadline that a delay was last aimed at.
+    pub(super) last_aim: u64,
+    brief_yields: Option<bool>,
     /// Draws made by no task, such as in a timer's callback.
     world_draws: u64,
     /// Names the latest recorded draw in the trace: one more than its index, or the world's count.
@@ -23,11 +24,13 @@ pub(crate) struct Chooser {
 }
 
 impl Chooser {
-    pub fn new(rng: Rng, script: Option<Script>, calm_order: bool) -> Chooser {
+    pub fn new(rng: Rng, script: Option<Script>, temper: Temper) -> Chooser {
         Chooser {
             rng,
             script,
-            calm_order,
+            temper,
+            last_aim: 0,
+            brief_yields: None,
             world_draws: 0,
             last_link: 0,
         }
@@ -67,16 +70,49 @@ impl World {
                 )
             }
         };
+        let value = self.draw_at(at, index, max, sample);
+        self.recorder.mix(value);
+        value
+    }
+
+    /// A draw under a key of the caller's, which renumbers no other. The fingerprint is the caller's too.
+    #[inline]
+    pub(super) fn draw_at(
+        &mut self,
+        at: Step,
+        index: u32,
+        max: u64,
+        sample: impl FnOnce(&mut World) -> u64,
+    ) -> u64 {
         let value = match &self.chooser.script {
             Some(script) => script.draw(at, index),
             None => sample(self),
         };
         let value = value.min(max);
-        self.recorder.mix(value);
         if self.recorder.keeps_deviations() {
             self.record_draw(at, index, max, value);
         }
         value
+    }
+
+    /// Whether a task that yields to all others is ready again at once, as on a machine with a core
+    /// to spare. It is one choice for the whole run, and every strategy but `fifo` says yes.
+    #[inline]
+    pub fn yields_are_brief(&mut self) -> bool {
+        if self.chooser.brief_yields.is_none() && self.phase == Phase::Running {
+            let at = Step { task: 0, step: 0 };
+            let brief = self.draw_at(at, 0, 1, |world| !world.chooser.temper.is_calm as u64) == 1;
+            self.chooser.brief_yields = Some(brief);
+            if brief {
+                let running = std::mem::replace(&mut self.current, NONE);
+                self.trace_draw(
+                    0,
+                    format_args!("let yield_now return before every other task had run"),
+                );
+                self.current = running;
+            }
+        }
+        self.chooser.brief_yields == Some(true)
     }
 
     /// Draws which of `branches` alternatives is looked at first.
@@ -94,9 +130,9 @@ impl World {
         } else {
             0
         };
-        let shift = self.draw(branches - 1, |world| match world.chooser.calm_order {
-            true => 0,
-            false => world.chooser.rng.below(branches),
+        let shift = self.draw(branches - 1, |world| {
+            let Chooser { temper, rng, .. } = &mut world.chooser;
+            temper.shift(calm, branches, rng)
         });
         let first = (calm + shift) % branches;
         if shift != 0 {
@@ -107,17 +143,5 @@ impl World {
             );
         }
         first
-    }
-
-    /// Draws a delay from `min` to `max` nanoseconds. `sample` gives the part above `min`.
-    pub fn draw_delay(&mut self, min: u64, max: u64, sample: impl FnOnce(&mut Rng) -> u64) -> u64 {
-        let extra = self.draw(max.saturating_sub(min), |world| {
-            sample(&mut world.chooser.rng)
-        });
-        if extra != 0 {
-            let length = Duration::from_nanos(min + extra);
-            self.trace_draw(min + extra, format_args!("met a delay of {length:?}"));
-        }
-        min + extra
     }
 }

@@ -93,6 +93,9 @@ impl World {
     #[inline]
     pub fn read_clock(&mut self) -> u64 {
         self.busy.readings += 1;
+        if self.stalls.enabled() {
+            self.stall_before_look(self.busy.readings);
+        }
         if self.busy.readings > FREE_READINGS {
             self.now += READING_COST_NS << (self.busy.readings / FREE_READINGS).min(16);
         }

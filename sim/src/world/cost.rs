@@ -112,7 +112,10 @@ fn between(mut low: u64, mut high: u64, mut part: u64, whole: u64) -> u64 {
 impl World {
     pub(super) fn draw_tail(&mut self, tail: Tail) -> u64 {
         let min = tail.mirror(tail.max);
-        self.draw_delay(min, tail.max, |rng| tail.sample(rng) - min)
+        // A measured distribution keeps its shape, but for the draws that are aimed.
+        self.draw_delay_with(min, tail.max, |world| {
+            (world.aim(min, tail.max)).unwrap_or_else(|| tail.sample(&mut world.chooser.rng) - min)
+        })
     }
 }
 

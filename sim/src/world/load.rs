@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
-use super::clock::nanos;
+use super::clock::{NEVER, nanos};
 use super::cost::Tail;
-use super::tasks::State;
+use super::tasks::{State, Suspension};
 use super::timers::Target;
-use super::{Site, World};
+use super::{Phase, Site, World};
 use crate::report::EventKind;
-use crate::search::Rng;
+use crate::search::{Delays, Rng, Step};
 use crate::sweep::Settings;
+
+/// A poll can be stalled at this many of its looks at the clock.
+const STALLED_LOOKS: u64 = 8;
 
 pub(crate) struct Stalls {
     /// The longest stall, in nanoseconds.
@@ -17,6 +20,10 @@ pub(crate) struct Stalls {
     /// One turn in this many is stalled. Each seed picks it, so some runs are mostly quiet.
     one_in: u64,
     enabled: bool,
+    /// When the latest unbroken stretch of stalls began, and when it ends.
+    stretch: (u64, u64),
+    /// When the latest stall of the whole machine ended. It has used up everybody's share.
+    resumed_at: u64,
 }
 
 impl Stalls {
@@ -25,6 +32,8 @@ impl Stalls {
         Stalls {
             max,
             one_in: if max == 0 { 0 } else { 2 << rng.below(5) },
+            stretch: (0, 0),
+            resumed_at: NEVER,
             enabled: max != 0 || settings.load_tail.is_some(),
         }
     }
@@ -56,16 +65,33 @@ impl World {
         if std::mem::take(&mut self.tasks[slot as usize].stalled) || !self.stalls.enabled() {
             return false;
         }
-        let Stalls { max, one_in, .. } = self.stalls;
-        let stall = self.draw(max, |world| match world.chooser.rng.below(one_in) {
-            // Most stalls are short and a few are long.
-            0 => {
-                let rng = &mut world.chooser.rng;
-                let ceiling = max >> rng.below(10);
-                rng.up_to(ceiling)
-            }
-            _ => 0,
+        let task = &mut self.tasks[slot as usize];
+        // All the stalls of one poll share the bound.
+        if task.state != State::Running && task.suspension != Some(Suspension::Interrupted) {
+            task.stalled_for = 0;
+        }
+        let Stalls {
+            max,
+            one_in,
+            resumed_at,
+            ..
+        } = self.stalls;
+        let left = if resumed_at == self.now {
+            0
+        } else {
+            max - task.stalled_for
+        };
+        let stall = self.draw(left, |world| {
+            world.sample_delay(0, left, |rng| match rng.below(one_in) {
+                // Most stalls are short and a few are long.
+                0 => {
+                    let ceiling = max >> rng.below(10);
+                    rng.up_to(ceiling)
+                }
+                _ => 0,
+            })
         });
+        self.tasks[slot as usize].stalled_for += stall;
         if stall != 0 {
             let length = Duration::from_nanos(stall);
             self.trace_draw(stall, format_args!("was stalled by load for {length:?}"));
@@ -76,6 +102,10 @@ impl World {
             .map_or(0, |tail| self.draw_tail(tail));
         let stall = stall.saturating_add(tail);
         if stall == 0 {
+            // A stall takes a step. Skipping that number keeps the later ones as they are without it.
+            let task = &mut self.tasks[slot as usize];
+            (task.point, task.draws) = (task.point + 1, 0);
+            self.last.step = task.point;
             return false;
         }
         let length = Duration::from_nanos(stall);
@@ -89,8 +119,61 @@ impl World {
         let task = &mut self.tasks[slot as usize];
         task.stalled = true;
         task.state = State::Held;
-        self.timers
-            .insert(self.now.saturating_add(stall), Target::Release(task.handle));
+        let end = self.now.saturating_add(stall);
+        self.timers.insert(end, Target::Release(task.handle));
+        self.stalls.stretch = match self.stalls.stretch {
+            (began, last_end) if last_end >= self.now => (began, last_end.max(end)),
+            _ => (self.now, end),
+        };
         true
+    }
+
+    /// May stall the whole machine just before the current task's `look`th look at the clock in this
+    /// poll. That separates a result from the time at which it is judged, even with no await between.
+    pub(super) fn stall_before_look(&mut self, look: u64) {
+        let Stalls {
+            max,
+            stretch,
+            resumed_at,
+            ..
+        } = self.stalls;
+        let Some(task) = self.tasks.get(self.current as usize) else {
+            return;
+        };
+        // Tasks that are stalled already must not wait longer than the bound either.
+        let spent = if stretch.1 >= self.now {
+            self.now - stretch.0
+        } else {
+            0
+        };
+        let left = max.saturating_sub(spent.max(task.stalled_for));
+        if left == 0
+            || look > STALLED_LOOKS
+            || resumed_at == self.now
+            || self.phase != Phase::Running
+        {
+            return;
+        }
+        let at = Step {
+            task: task.identity,
+            step: task.point,
+        };
+        let stall = self.draw_at(at, u32::MAX - look as u32, left, |world| {
+            match world.chooser.temper.delays {
+                Delays::Plain => 0,
+                _ => world.sample_delay(0, left, |_| 0),
+            }
+        });
+        if stall == 0 {
+            return;
+        }
+        let length = Duration::from_nanos(stall);
+        let text = format_args!("stalled by load for {length:?} before it read the clock");
+        self.trace_draw(stall, format_args!("was {text}"));
+        self.trace(EventKind::Stall, None, 0, stall, format_args!("is {text}"));
+        self.tasks[self.current as usize].stalled_for += stall;
+        self.now = self.now.saturating_add(stall).min(i64::MAX as u64);
+        self.stalls.resumed_at = self.now;
+        self.recorder.mix(self.now);
     }
 }

@@ -8,6 +8,7 @@ mod choices;
 pub(crate) mod clock;
 pub(crate) mod cost;
 pub(crate) mod current;
+mod delays;
 mod deviations;
 mod ending;
 pub(crate) mod executor;

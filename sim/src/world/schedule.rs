@@ -108,7 +108,9 @@ impl World {
     #[inline]
     pub fn next(&mut self) -> Next {
         self.current = NONE;
-        if !self.order.deferred.is_empty() && self.steps >= self.order.deferred_until {
+        if !self.order.deferred.is_empty()
+            && (self.steps >= self.order.deferred_until || self.strategy.ends_yields())
+        {
             self.wake_deferred();
         }
         loop {

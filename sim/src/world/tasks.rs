@@ -76,6 +76,8 @@ pub(crate) struct Task {
     pub cancelled: bool,
     /// Its stall for this turn has been served.
     pub stalled: bool,
+    /// The nanoseconds for which load has held up this poll.
+    pub stalled_for: u64,
     pub preemptible: bool,
     pub is_job: bool,
     pub suspension: Option<Suspension>,
@@ -178,6 +180,7 @@ impl World {
             woken: false,
             cancelled: self.phase == Phase::Ending || self.groups.is_dead(group),
             stalled: false,
+            stalled_for: 0,
             preemptible: spawn.preemptible,
             is_job: spawn.is_job,
             suspension: None,

@@ -47,11 +47,15 @@ impl Entry {
 }
 
 const ARITY: usize = 4;
+/// The first four levels.
+const TOP_OF_HEAP: usize = 85;
 
 pub(crate) struct Timers {
     timers: Slab<Timer>,
     heap: Vec<Entry>,
     earliest: u64,
+    /// The deadline of the latest timer to be cancelled, which its task may still compare with.
+    last_cancelled: u64,
     serial: u64,
 }
 
@@ -61,6 +65,7 @@ impl Timers {
             timers: Slab::new(),
             heap: Vec::new(),
             earliest: NEVER,
+            last_cancelled: NEVER,
             serial: (run_id as u64) << 40,
         }
     }
@@ -113,6 +118,7 @@ impl Timers {
     #[inline]
     pub fn cancel(&mut self, key: TimerKey) -> Option<Target> {
         let position = self.position(key)?;
+        self.last_cancelled = self.heap[position].at;
         Some(self.remove(position))
     }
 
@@ -120,6 +126,15 @@ impl Timers {
     #[inline]
     pub fn pop(&mut self) -> Target {
         self.remove(0)
+    }
+
+    /// Visits deadlines up to `limit`, among a bounded number of the earliest.
+    pub fn some_deadlines_until(&self, limit: u64, visit: impl FnMut(u64)) {
+        let pending = self.heap.iter().take(TOP_OF_HEAP).map(|entry| entry.at);
+        let deadlines = pending.chain([self.last_cancelled]);
+        deadlines
+            .filter(|&at| at <= limit && at != NEVER)
+            .for_each(visit);
     }
 
     pub fn drain(&mut self) -> Vec<Target> {

@@ -23,7 +23,7 @@ fn origin() -> StdInstant {
     struct Origin(StdInstant);
     impl Default for Origin {
         fn default() -> Self {
-            Self(StdInstant::now() - SimInstant::START.elapsed())
+            Self(StdInstant::now() - ext::node_time())
         }
     }
     static OUTSIDE: LazyLock<StdInstant> = LazyLock::new(StdInstant::now);
