@@ -6,6 +6,7 @@ mod configuration;
 mod footprint;
 mod fuzz;
 mod projects;
+mod tokio;
 mod usage;
 mod verdicts;
 

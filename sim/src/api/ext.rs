@@ -31,6 +31,11 @@ pub fn in_simulation() -> bool {
     current::exists()
 }
 
+/// Whether this process runs its whole `main` in the simulation: see [`sweep_whole_process`].
+pub fn sweeps_whole_process() -> bool {
+    crate::isolation::sweeps_main()
+}
+
 /// Tells this run from the others in the process, so that a handle which outlives its run can be
 /// ignored. It differs between replays, so it must never decide or be printed.
 #[inline]

@@ -40,6 +40,10 @@ pub(crate) fn on_the_side_heap<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
+pub(crate) fn sweeps_main() -> bool {
+    false
+}
+
 /// There are no worker processes.
 pub(crate) enum Launch {}
 

@@ -24,6 +24,7 @@ mod worker;
 pub(crate) use heap::on_the_side_heap;
 pub(crate) use process::{Launch, launch, start_worker};
 pub(crate) use stacks::{Stack, return_stack, take_stack};
+pub(crate) use startup::sweeps_main;
 pub(crate) use thread_locals::{with_own_thread_locals, with_shared_thread_locals};
 pub(crate) use worker::serve_or_recall;
 

@@ -69,7 +69,11 @@ pub fn serve_whole_program(main: fn()) -> ! {
     serve(Test {
         name,
         site: Location::caller(),
-        body: Test::body(move || async move { main() }),
+        body: Test::body(move || async move {
+            // Synchronous code has no poll that would refill a budget.
+            crate::ext::with_budget(|budget| *budget = u32::MAX);
+            main()
+        }),
         should_panic: None,
         strategy: None,
     })

@@ -6,7 +6,7 @@ use std::{env, fmt, io};
 
 use super::{LocalOptions, LocalRuntime, Runtime, RuntimeFlavor, context};
 
-/// Fixed, so that a seed means the same on every machine.
+/// As many as the simulated machine has cores.
 const DEFAULT_WORKERS: usize = 4;
 const WORKERS_VARIABLE: &str = "TOKIO_WORKER_THREADS";
 
@@ -205,7 +205,6 @@ impl Builder {
     #[track_caller]
     fn start(&self, local: bool) -> Runtime {
         context::require_simulation();
-        context::begin_thread();
         let mut config = Config {
             local,
             ..self.config.clone()

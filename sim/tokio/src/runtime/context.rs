@@ -48,15 +48,19 @@ pub(crate) struct Scope {
     spawned: OnceCell<Rc<Scope>>,
 }
 
-/// The scope of tasks that no tokio runtime started, such as the body of a `#[dejasim::test]`.
-struct Ambient(Rc<Scope>);
+/// The scope of tasks that were given none. The body of a `#[dejasim::test]` has a runtime from the
+/// start, and that of a plain `#[test]` has to build one.
+struct First(Rc<Scope>);
 
-impl Default for Ambient {
+impl Default for First {
     fn default() -> Self {
-        let runtime = Some(Handle::ambient());
-        Self(Rc::new(Scope {
-            runtime,
-            ..Scope::default()
+        Self(Rc::new(if ext::sweeps_whole_process() {
+            Scope::of_thread()
+        } else {
+            Scope {
+                runtime: Some(Handle::ambient()),
+                ..Scope::default()
+            }
         }))
     }
 }
@@ -72,7 +76,14 @@ impl Scope {
     }
 
     fn first() -> Option<Rc<Scope>> {
-        Some(ext::world_local::<Ambient>()?.0.clone())
+        Some(ext::world_local::<First>()?.0.clone())
+    }
+
+    fn of_thread() -> Scope {
+        Scope {
+            host: dejasim::task::try_id(),
+            ..Scope::default()
+        }
     }
 
     pub fn of_task(runtime: &Handle) -> Rc<Scope> {
@@ -144,14 +155,8 @@ impl<F: FnMut()> Drop for OnExit<F> {
 
 /// Makes the running task stand for a thread that no runtime has entered, as a test's begins.
 pub fn begin_thread() {
-    let host = dejasim::task::try_id();
-    if ext::task_state().is_none() {
-        ext::replace_task_state(Some(Rc::new(Scope {
-            host,
-            ..Scope::default()
-        })));
-        coop::replace_budget(coop::UNLIMITED);
-    }
+    ext::replace_task_state(Some(Rc::new(Scope::of_thread())));
+    coop::replace_budget(coop::UNLIMITED);
 }
 
 /// A plain `#[test]` runs natively until it needs the simulator, and then starts over inside it.

@@ -30,6 +30,13 @@ impl Ends {
     fn lock(&self) -> MutexGuard<'_, (VecDeque<usize>, Option<Waker>)> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    fn set_joiner(&self, joiner: &Waker) {
+        let joiner = joiner.clone();
+        let replaced = self.lock().1.replace(joiner);
+        // A waker's destructor may do anything, so the lock is let go first.
+        drop(replaced);
+    }
 }
 
 struct Member {
@@ -170,7 +177,7 @@ impl<T: 'static> JoinSet<T> {
     ) -> Poll<Option<Result<(Id, T), JoinError>>> {
         if self.is_empty() {
             // A task that is added later wakes the last poller, though that was told of the end.
-            self.ends.lock().1 = Some(cx.waker().clone());
+            self.ends.set_joiner(cx.waker());
             return Poll::Ready(None);
         }
         let mut waited = self.waited;
@@ -234,10 +241,9 @@ impl<T: 'static> JoinSet<T> {
 
     fn poll_ended(&mut self, joiner: Option<&Waker>) -> Poll<Result<(Id, T), JoinError>> {
         if self.ended.is_empty() {
-            let mut ends = self.ends.lock();
-            std::mem::swap(&mut ends.0, &mut self.ended);
+            std::mem::swap(&mut self.ends.lock().0, &mut self.ended);
             if let Some(joiner) = joiner.filter(|_| self.ended.is_empty()) {
-                ends.1 = Some(joiner.clone());
+                self.ends.set_joiner(joiner);
                 ext::waiting_for("a task of a JoinSet", None);
             }
         }
