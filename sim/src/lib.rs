@@ -47,6 +47,7 @@ pub use report::{
     QueuedTask, Report, Run, Shrunk, TaskLabel, WaitingTask, short_site,
 };
 pub use search::StrategyName;
+pub use sweep::cores::CORES_VARIABLE;
 pub use sweep::entry::REPORT_VARIABLE;
 #[doc(hidden)]
 pub use sweep::entry::run_test;

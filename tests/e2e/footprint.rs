@@ -54,6 +54,15 @@ fn the_normal_build_cache_is_left_alone() {
 }
 
 #[test]
+fn a_project_without_a_lock_file_is_not_given_one() {
+    let project = Project::plain("unlocked", "#[test] fn works() {}");
+    fs::remove_file(project.path("Cargo.lock")).unwrap();
+    project.dejasim("test").exits(0);
+    project.dejasim("test --locked").exits(2).says("--locked");
+    assert!(!project.path("Cargo.lock").exists());
+}
+
+#[test]
 fn locked_refuses_a_stale_lock_file_and_takes_a_fresh_one_offline() {
     let project = Project::new("locked", SLEEPS_FOR_A_YEAR);
     project.dejasim("test").exits(0);

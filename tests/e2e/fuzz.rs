@@ -1,10 +1,11 @@
 //! `cargo dejasim fuzz`
 
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 use std::process::Stdio;
 use std::sync::LazyLock;
 
-use dejasim_tests::Project;
+use dejasim_tests::{Project, Run};
 
 static PROJECT: LazyLock<Project> = LazyLock::new(|| {
     let more = r#"
@@ -17,23 +18,59 @@ static PROJECT: LazyLock<Project> = LazyLock::new(|| {
     Project::new("fuzzed", &format!("{}{more}", crate::VERDICTS))
 });
 
+/// Fuzzes until `findings` have been announced, and then presses Ctrl-C.
+fn interrupted_after(findings: usize, filters: &str) -> Run {
+    let mut command = PROJECT.command(&format!("fuzz {filters} --for 10m --format json"));
+    let mut cli = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut messages = BufReader::new(cli.stderr.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
+    messages
+        .by_ref()
+        .filter(|line| line.contains("FAIL"))
+        .take(findings)
+        .for_each(drop);
+    PROJECT.shell(&format!("kill -s INT {}", cli.id())).exits(0);
+    let stderr = messages.collect::<Vec<_>>().join("\n");
+    let output = cli.wait_with_output().unwrap();
+    Run {
+        status: output.status.code(),
+        stdout: String::from_utf8(output.stdout).unwrap(),
+        stderr,
+    }
+}
+
 #[test]
-fn failures_are_grouped_by_cause_and_replay() {
-    let run = PROJECT.dejasim("fuzz two_bugs takes_any native_passes --for 3s --strategy uniform --first-seed 0 --format json").exits(1);
-    assert_eq!(
-        run.tests(),
-        ["native_passes", "takes_any_order", "two_bugs", "two_bugs"]
-    );
+fn an_interrupt_keeps_what_was_found_grouped_by_cause() {
+    let run = interrupted_after(3, "two_bugs always_fails")
+        .exits(1)
+        .says("Summary");
+    assert_eq!(run.tests(), ["always_fails", "two_bugs", "two_bugs"]);
+    for finding in run.lines() {
+        assert!(
+            Path::new(finding["replay_file"].as_str().unwrap()).is_file(),
+            "{finding}"
+        );
+        let replayed = PROJECT.shell(finding["replay"].as_str().unwrap());
+        replayed
+            .exits(1)
+            .says(finding["fingerprint"].as_str().unwrap());
+    }
+}
+
+#[test]
+fn a_sound_test_passes_when_the_time_is_up_and_a_plain_one_runs_once() {
+    let run = PROJECT
+        .dejasim("fuzz takes_any native_passes --for 300ms --workers 2 --format json")
+        .exits(0);
     assert_eq!(run.line("native_passes")["seeds_run"], 1);
     let sound = run.line("takes_any_order");
     assert_eq!(sound["outcome"], "passed");
     assert!(sound["distinct_schedules"].as_u64() > Some(1), "{sound}");
-
-    let finding = run.line("two_bugs");
-    let replayed = PROJECT.shell(finding["replay"].as_str().unwrap());
-    replayed
-        .exits(1)
-        .says(finding["fingerprint"].as_str().unwrap());
 }
 
 #[test]
@@ -46,24 +83,4 @@ fn seeds_are_fresh_each_time_and_a_test_that_cannot_be_simulated_is_retired() {
             .clone()
     };
     assert_ne!(seed(), seed());
-}
-
-#[test]
-fn an_interrupt_keeps_what_was_found() {
-    let mut command = PROJECT.command("fuzz always_fails takes_any --format json");
-    let mut cli = command
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut messages = BufReader::new(cli.stderr.take().unwrap()).lines();
-    assert!(messages.any(|line| line.unwrap().contains("FAIL")));
-    PROJECT.shell(&format!("kill -s INT {}", cli.id())).exits(0);
-    assert!(messages.any(|line| line.unwrap().contains("Summary")));
-
-    let output = cli.wait_with_output().unwrap();
-    let lines = String::from_utf8(output.stdout).unwrap();
-    assert_eq!(output.status.code(), Some(1));
-    assert_eq!(lines.matches(r#""outcome":"failed""#).count(), 1, "{lines}");
-    assert!(lines.contains("wrong in any order"), "{lines}");
 }

@@ -1,12 +1,8 @@
 //! The shapes that projects come in.
 
-use std::fs;
-
-use dejasim_tests::{Project, Run, repository};
+use dejasim_tests::{Project, Run, TOKIO, repository};
 
 use crate::SLEEPS_FOR_A_YEAR;
-
-const TOKIO: &str = r#"tokio = { version = "1", features = ["macros", "rt", "time"] }"#;
 
 #[test]
 fn cargos_arguments_choose_packages_targets_and_features() {
@@ -191,10 +187,9 @@ fn tokio_is_swapped_when_a_dependency_outside_the_workspace_gains_it() {
     let helper = Project::plain("gains-tokio", "");
     let project = Project::plain("uses-gainer", "#[test] fn works() {}");
     project.append("Cargo.toml", "gains-tokio = { path = '../gains-tokio' }");
-    fs::remove_file(project.path("Cargo.lock")).unwrap();
     project.dejasim("test").exits(0);
 
-    helper.append("Cargo.toml", "tokio = { version = '1', features = ['rt'] }");
+    helper.append("Cargo.toml", TOKIO);
     helper.write("src/lib.rs", "pub use tokio::runtime::Builder;");
     let source = "#[test] fn works() { gains_tokio::Builder::new_current_thread().build().unwrap().block_on(async {}) }";
     project.write("src/lib.rs", source);
@@ -202,5 +197,4 @@ fn tokio_is_swapped_when_a_dependency_outside_the_workspace_gains_it() {
         project.dejasim("test --format json").exits(0).line("works")["seeds_run"],
         100
     );
-    assert!(!project.path("Cargo.lock").exists());
 }

@@ -8,5 +8,5 @@
 mod project;
 mod run;
 
-pub use project::{Project, cli, repository};
+pub use project::{Project, TOKIO, cli, repository};
 pub use run::Run;

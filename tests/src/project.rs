@@ -8,6 +8,9 @@ use std::{env, fs};
 
 use crate::Run;
 
+/// The dependency line for tokio. Other features would mean another build of it.
+pub const TOKIO: &str = r#"tokio = { version = "1", features = ["full", "test-util"] }"#;
+
 /// The root of this repository.
 pub fn repository() -> &'static Path {
     let package = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -59,10 +62,7 @@ impl Project {
     /// A package that depends on tokio, with `source` as its `src/lib.rs`.
     pub fn new(name: &str, source: &str) -> Self {
         let project = Self::plain(name, source);
-        project.append(
-            "Cargo.toml",
-            r#"tokio = { version = "1", features = ["full", "test-util"] }"#,
-        );
+        project.append("Cargo.toml", TOKIO);
         project
     }
 

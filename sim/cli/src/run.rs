@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use dejasim::replay::REPLAY_VARIABLE;
-use dejasim::{Options, Outcome, REPORT_VARIABLE, Report, Shard};
+use dejasim::{CORES_VARIABLE, Options, Outcome, REPORT_VARIABLE, Report, Shard};
 
 use crate::options::Overrides;
 use crate::select::Test;
@@ -91,6 +91,7 @@ impl<'a> Case<'a> {
         command
             .args(self.test.arguments())
             .envs(self.options.variables())
+            .env_remove(CORES_VARIABLE)
             .env_remove(REPLAY_VARIABLE)
             .env_remove(REPORT_VARIABLE);
     }

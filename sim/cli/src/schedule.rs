@@ -1,11 +1,16 @@
 //! Shares the cores among tests.
+//!
+//! Each lane runs one test at a time, and holds a core by locking a file. A lane that finds no more
+//! tests lets go, and the sweeps still under way take the core for another worker.
 
+use std::fs::File;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use dejasim::CORES_VARIABLE;
 
 use crate::output::Printer;
 use crate::run::{Case, Verdict};
@@ -25,21 +30,31 @@ pub fn run_all<'a>(
     request: &Request,
     printer: &Printer,
 ) -> Result<Vec<Verdict<'a>>> {
-    let (workers, lanes) = (request.workers(), request.lanes());
+    let workers = request.workers();
+    let Some(first) = cases.first() else {
+        return Ok(Vec::new());
+    };
+    let folder = tempfile::tempdir_in(&first.session.project.folder)?;
+    let mut cores = (0..workers)
+        .map(|core| File::create(folder.path().join(core.to_string())))
+        .collect::<Result<Vec<_>, _>>()?;
+    cores.truncate(request.lanes().min(cases.len()));
+    cores.iter().try_for_each(File::lock)?;
+
     let next = AtomicUsize::new(0);
     let (sender, events) = mpsc::channel();
     thread::scope(|scope| {
-        for _ in 0..lanes.min(cases.len()) {
-            let (sender, next) = (sender.clone(), &next);
+        for core in cores {
+            let (sender, next, folder) = (sender.clone(), &next, folder.path());
             scope.spawn(move || {
+                let _held = core;
                 loop {
                     let index = next.fetch_add(1, Ordering::Relaxed);
                     let Some(case) = cases.get(index) else { return };
-                    // The last tests get more workers, since nothing will take the cores that others leave.
-                    let share = workers.div_ceil(lanes.min(cases.len() - index));
-                    let share = share.min(case.options.resolve().workers.unwrap_or(share));
                     drop(sender.send((index, Event::Started)));
-                    let verdict = case.clone().with("workers", share).run();
+                    let verdict = case.run_with(|command| {
+                        command.env(CORES_VARIABLE, folder);
+                    });
                     if sender.send((index, Event::Finished(verdict))).is_err() {
                         return;
                     }

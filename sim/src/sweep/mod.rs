@@ -1,6 +1,7 @@
 //! Running a test on many seeds: options, the builder, the search for a failing seed, and its proof.
 
 mod builder;
+pub(crate) mod cores;
 mod count;
 pub(crate) mod entry;
 pub(crate) mod examine;

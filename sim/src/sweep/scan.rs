@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::Error;
+use super::cores::Core;
 use super::job::{Job, Plan};
 use super::runner::{Lab, Runner};
 use crate::report::Run;
@@ -31,6 +32,10 @@ struct Progress<'a> {
 }
 
 impl Progress<'_> {
+    fn is_handed_out(&self) -> bool {
+        self.next >= self.end || self.error.is_some()
+    }
+
     fn end_at(&mut self, end: u64) {
         self.end = self.end.min(end);
         self.busy.range(self.end..).for_each(|(_, cancel)| cancel());
@@ -70,41 +75,44 @@ pub(crate) fn scan(
         busy: BTreeMap::new(),
         error: None,
     });
-    // A worker process dies with the thread that started it, so this one starts them all.
-    let mut runners = (0..workers)
-        .map(|_| lab.runner())
-        .collect::<Result<Vec<_>, _>>()?;
-    let positions: Vec<_> = std::thread::scope(|scope| {
-        let (first, rest) = runners
-            .split_first_mut()
-            .expect("there is at least one runner");
-        let others: Vec<_> = rest
-            .iter_mut()
-            .map(|runner| scope.spawn(|| work(&mut **runner, job, plan, workers, &progress)))
-            .collect();
-        let own = work(&mut **first, job, plan, workers, &progress);
-        [own]
-            .into_iter()
-            .chain(others.into_iter().map(|other| {
-                other
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            }))
-            .collect()
+    let mut first = lab.runner()?;
+    let runners = std::thread::scope(|scope| {
+        let (progress, mut others) = (&progress, Vec::new());
+        // A worker process dies with the thread that started it, so this one starts them all.
+        let mut recruit = || {
+            while others.len() as u64 + 1 < workers
+                && !lock(progress).is_handed_out()
+                && let Some(core) = Core::take()
+            {
+                let mut runner = lab.runner()?;
+                others.push(scope.spawn(move || {
+                    let last = work(&mut *runner, job, plan, workers, progress, &mut || Ok(()));
+                    drop(core);
+                    (runner, last)
+                }));
+            }
+            Ok(())
+        };
+        let last = work(&mut *first, job, plan, workers, progress, &mut recruit);
+        let others = others.into_iter().map(|other| {
+            other
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        });
+        others.chain([(first, last)]).collect::<Vec<_>>()
     });
     let progress = progress
         .into_inner()
         .unwrap_or_else(PoisonError::into_inner);
-    let last = positions
-        .iter()
-        .enumerate()
-        .max_by_key(|&(_, position)| position.filter(|&position| position < progress.end));
+    let last = runners
+        .into_iter()
+        .max_by_key(|(_, position)| position.filter(|&position| position < progress.end));
     match progress
         .error
         .filter(|_| progress.delivered < progress.end.max(1))
     {
         Some(error) => Err(error),
-        None => Ok(runners.swap_remove(last.map_or(0, |(index, _)| index))),
+        None => Ok(last.expect("there is at least one runner").0),
     }
 }
 
@@ -115,11 +123,12 @@ fn work(
     plan: &Plan,
     workers: u64,
     progress: &Mutex<Progress<'_>>,
+    before_batch: &mut dyn FnMut() -> Result<(), Error>,
 ) -> Option<u64> {
     let (mut size, mut last) = (1, None);
     loop {
         let mut shared = lock(progress);
-        if shared.next >= shared.end || shared.error.is_some() {
+        if shared.is_handed_out() {
             return last;
         }
         if shared.waiting.len() >= MAX_BATCHES_AHEAD {
@@ -142,7 +151,8 @@ fn work(
             seeds,
             ..*job
         };
-        let result = runner.run_each(&batch, plan, &mut |run| runs.push(run));
+        let result =
+            before_batch().and_then(|()| runner.run_each(&batch, plan, &mut |run| runs.push(run)));
         if started.elapsed() < BATCH_TIME {
             size = (size * 4).min(MAX_BATCH);
         }

@@ -137,7 +137,7 @@ impl<'a> Tally<'a> {
 fn has_same_cause(known: &Finding, new: &Finding) -> bool {
     known.example.outcome == new.example.outcome
         && match (known.failure(), new.failure()) {
-            (Some(known), Some(new)) => (known.kind, &known.site) == (new.kind, &new.site),
+            (Some(known), Some(new)) => known.same_cause(new),
             (known, new) => known.is_none() && new.is_none(),
         }
 }
