@@ -26,6 +26,8 @@ pub struct Case<'a> {
     pub options: Overrides,
     /// The part of them that the user gave to this command, and that a replay must be given too.
     pub given: Overrides,
+    /// Whether its report is to hold its timeouts too.
+    pub measures_margins: bool,
 }
 
 /// How a test ended.
@@ -92,6 +94,10 @@ impl<'a> Case<'a> {
             .args(self.test.arguments())
             .envs(self.options.variables())
             .env_remove(CORES_VARIABLE)
+            .env(
+                dejasim::margins::VARIABLE,
+                if self.measures_margins { "1" } else { "0" },
+            )
             .env_remove(REPLAY_VARIABLE)
             .env_remove(REPORT_VARIABLE);
     }
@@ -142,7 +148,13 @@ impl<'a> Case<'a> {
             Detail::Swept(report) => report.run.as_ref().map(|run| run.seed),
             Detail::Native | Detail::Broken(_) => None,
         };
-        let mut replay = self.session.replay_command(&self.test, seed, &self.given);
+        let mut given = self.given.clone();
+        if let Detail::Swept(report) = &detail
+            && let Some(margins) = &report.margins
+        {
+            given = given.with("strategy", margins.strategy);
+        }
+        let mut replay = self.session.replay_command(&self.test, seed, &given);
         if let Detail::Swept(report) = &mut detail {
             replay::save(report, &self.test, self.session)?;
             // A seed alone does not give the run that a file holds.

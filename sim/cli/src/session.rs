@@ -129,6 +129,7 @@ impl Session {
         Case {
             options: self.config.settings(&test).options.under(given),
             given: given.clone(),
+            measures_margins: false,
             session: self,
             test,
         }

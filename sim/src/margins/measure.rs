@@ -102,6 +102,7 @@ pub(crate) fn measure(lab: &Lab<'_>, options: &Options) -> Result<Margins, Error
         timeouts,
         seeds_run: *seeds_run,
         seeds_failed: *seeds_failed,
+        strategy: options.settings.strategy,
     };
     margins.sort();
     Ok(margins)

@@ -40,6 +40,8 @@ pub struct Margins {
     pub seeds_run: u64,
     /// How many of them failed.
     pub seeds_failed: u64,
+    /// The strategy that they ran under, which aims at nothing. Merging keeps the first.
+    pub strategy: StrategyName,
 }
 
 /// What sets a limit.

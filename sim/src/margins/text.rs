@@ -55,6 +55,7 @@ impl Display for Margins {
             timeouts,
             seeds_run,
             seeds_failed,
+            ..
         } = self;
         if timeouts.is_empty() {
             return writeln!(f, "no timeout was set in {seeds_run} runs");

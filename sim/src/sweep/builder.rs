@@ -247,7 +247,11 @@ impl Sim {
             if let Some(replayed) = &report.replayed {
                 report.replay = file_command(&replayed.file, libtest_name().as_deref());
             } else if let Some(run) = &report.run {
-                let command = || replay_command(run.seed, variables, libtest_name().as_deref());
+                let mut variables = variables.to_vec();
+                if let Some(margins) = &report.margins {
+                    variables.push(("strategy", margins.strategy.to_string()));
+                }
+                let command = || replay_command(run.seed, &variables, libtest_name().as_deref());
                 report.replay = self
                     .replay
                     .map_or_else(command, |command| command(run.seed));

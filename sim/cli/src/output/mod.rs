@@ -33,6 +33,8 @@ pub struct Printer {
     pub show_output: bool,
     /// Whether to show each reported run's whole trace.
     pub show_trace: bool,
+    /// Whether each test that ends gets a line of JSON.
+    pub has_test_lines: bool,
     bar: ProgressBar,
 }
 
@@ -43,6 +45,7 @@ impl Printer {
             quiet: false,
             show_output: false,
             show_trace: false,
+            has_test_lines: true,
             bar: ProgressBar::no_length(),
         }
     }
@@ -134,7 +137,9 @@ impl Printer {
 
     pub fn finished(&self, verdict: &Verdict) {
         self.bar.inc(1);
-        self.json(&json::Line::new(verdict));
+        if self.has_test_lines {
+            self.json(&json::Line::new(verdict));
+        }
         let passed = verdict.outcome == Outcome::Passed;
         if !(self.quiet && passed) {
             self.say(text::status(verdict));

@@ -3,6 +3,7 @@
 mod completions;
 mod fuzz;
 mod keep;
+mod margins;
 mod merge;
 mod replay;
 mod test;
@@ -51,6 +52,7 @@ struct CommandLine {
 enum Verb {
     Test(Box<test::Test>),
     Fuzz(Box<fuzz::Fuzz>),
+    Margins(Box<margins::Margins>),
     Replay(Box<replay::Replay>),
     View(Box<view::View>),
     Trace(Box<trace::Trace>),
@@ -70,6 +72,7 @@ pub fn run() -> Result<Status> {
     match line.verb {
         Verb::Test(verb) => verb.run(),
         Verb::Fuzz(verb) => verb.run(),
+        Verb::Margins(verb) => verb.run(),
         Verb::Replay(verb) => verb.run(),
         Verb::View(verb) => verb.run(),
         Verb::Trace(verb) => verb.run(),
