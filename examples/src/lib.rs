@@ -3,5 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`mcp`] | an MCP-style client and server, with bugs that can be switched on |
+//! | [`timeouts`] | four flaky timeouts, before and after |
 
 pub mod mcp;
+pub mod timeouts;

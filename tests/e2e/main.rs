@@ -3,10 +3,13 @@
 #![cfg(target_os = "linux")]
 
 mod configuration;
+mod demo;
 mod footprint;
 mod fuzz;
+mod margins;
 mod projects;
 mod tokio;
+mod tutorial;
 mod usage;
 mod verdicts;
 

@@ -10,3 +10,11 @@ mod run;
 
 pub use project::{Project, TOKIO, cli, repository};
 pub use run::Run;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/tutorial.md")]
+struct Tutorial;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/timeouts.md")]
+struct Timeouts;
