@@ -216,3 +216,21 @@ async fn wait_until_looks_a_last_time_at_its_deadline() {
     wait_until(|| false, MS * 500).await.unwrap_err();
     assert_eq!(Instant::START.elapsed(), MS * 1000);
 }
+
+#[test]
+fn the_tightest_case_is_one_that_fired_and_not_one_whose_waiter_was_merely_late() {
+    let sim = Sim::new().strategy(StrategyName::Uniform).load(MS * 200);
+    let tightest = sim
+        .margins(a_job_with_10_ms_to_spare)
+        .unwrap()
+        .timeouts
+        .remove(0)
+        .tightest;
+    assert!(
+        tightest.fired
+            && sim
+                .run_seed(tightest.seed, a_job_with_10_ms_to_spare)
+                .failure
+                .is_some()
+    );
+}

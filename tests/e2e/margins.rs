@@ -36,7 +36,7 @@ fn each_timeout_of_a_tokio_project_has_one_line_and_the_tightest_is_first() {
     );
     assert_eq!(lines[0]["fires_at_load_ms"], 0);
     assert!(
-        (2.0..=20.0).contains(&lines[1]["fires_at_load_ms"].as_f64().unwrap()),
+        (3.0..=100.0).contains(&lines[1]["fires_at_load_ms"].as_f64().unwrap()),
         "{}",
         lines[1]
     );

@@ -263,6 +263,7 @@ impl Survey<'_> {
                 strategy: settings.strategy,
                 limit,
                 used,
+                fired: wait.fired,
             },
             limit_varies: waits.limits.is_some_and(|(least, most)| least != most),
             worst: waits.worst,

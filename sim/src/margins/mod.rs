@@ -62,7 +62,7 @@ pub struct Margin {
     pub site: String,
     /// What sets the limit.
     pub kind: LimitKind,
-    /// The case that came closest to its limit.
+    /// The case that came closest to its limit, and one that fired if any did.
     pub tightest: Case,
     /// Whether the line set other limits than that of the tightest case.
     pub limit_varies: bool,
@@ -95,6 +95,8 @@ pub struct Case {
     pub limit: Duration,
     /// The share of the limit that the work took: 1 or more if it fired.
     pub used: f64,
+    /// Whether it fired. Work that is done wins even if its waiter is held back past the deadline.
+    pub fired: bool,
 }
 
 impl Margin {
@@ -122,7 +124,7 @@ impl Margin {
             one.into_iter().chain(other).min()
         }
         self.limit_varies |= other.limit_varies || other.tightest.limit != self.tightest.limit;
-        if other.tightest.used > self.tightest.used {
+        if (other.tightest.fired, other.tightest.used) > (self.tightest.fired, self.tightest.used) {
             self.tightest = other.tightest;
         }
         self.worst = self.worst.max(other.worst);

@@ -28,7 +28,7 @@ pub(super) struct Waits {
     pub times: Histogram,
     pub worst: Duration,
     pub fired: u64,
-    /// The wait with the highest `used`, and the earliest among equals.
+    /// The wait that fired, or else any, with the highest `used`, and the earliest among equals.
     pub tightest: Option<Wait>,
     /// The longest wait that fired, and how many were as long.
     pub longest_fired: (Duration, u64),
@@ -39,6 +39,7 @@ pub(super) struct Wait {
     pub seed: u64,
     pub limit: Duration,
     pub used: f64,
+    pub fired: bool,
 }
 
 /// A polling loop does not say what its limit is, so until that is known its waits are measured
@@ -53,6 +54,7 @@ impl Waits {
             seed: 0,
             limit,
             used: 0.0,
+            fired: false,
         });
     }
 
@@ -68,6 +70,7 @@ impl Waits {
             seed: 0,
             limit,
             used: used.max(fired as u8 as f64),
+            fired,
         });
         if fired {
             self.fired += 1;
@@ -81,7 +84,10 @@ impl Waits {
     }
 
     fn tighten(&mut self, wait: Wait) {
-        if self.tightest.is_none_or(|known| wait.used > known.used) {
+        if self
+            .tightest
+            .is_none_or(|known| (wait.fired, wait.used) > (known.fired, known.used))
+        {
             self.tightest = Some(wait);
         }
     }
