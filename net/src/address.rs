@@ -1,9 +1,11 @@
 //! Where a socket is.
 
-use std::fmt;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
+use std::{fmt, io};
+
+use crate::kernel::errno::Errno;
 
 /// The address of any kind of socket.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +21,11 @@ pub enum Address {
 }
 
 impl Address {
+    /// The IP address and port. A Unix socket's address is an error.
+    pub fn into_ip(self) -> io::Result<SocketAddr> {
+        self.as_ip().ok_or_else(|| Errno::WrongFamily.into())
+    }
+
     /// The IP address and port, if it is one.
     pub fn as_ip(&self) -> Option<SocketAddr> {
         match self {

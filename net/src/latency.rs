@@ -68,6 +68,10 @@ impl Latency {
         ext::draw_delay(self.min, self.max, |rng| self.nanos_above_min(rng))
     }
 
+    pub(crate) fn shortest(&self) -> Duration {
+        self.min
+    }
+
     fn nanos_above_min(&self, rng: &mut Rng) -> u64 {
         let (low, high) = match self.percentiles {
             None => (self.min, self.max),

@@ -8,9 +8,12 @@ use std::{fmt, future};
 use dejasim::{Node, ext};
 
 use crate::Address;
+#[cfg(unix)]
+pub use crate::descriptors::Descriptor;
 use crate::kernel::errno::{self, Errno};
 use crate::kernel::{self, Id, Kernel};
 pub use crate::kernel::{Family, Kind, Readiness, Setting};
+use crate::names::{Addresses, no_address};
 
 /// A handle to a simulated socket, with BSD's operations. The socket closes with its last clone.
 ///
@@ -39,6 +42,21 @@ pub fn at_once<T>(poll: Poll<io::Result<T>>) -> io::Result<T> {
         Poll::Ready(result) => result,
         Poll::Pending => Err(Errno::WouldBlock.into()),
     }
+}
+
+/// Tries each address in turn, and gives the first success or else the last error.
+pub fn first_that_works<T>(
+    addresses: Addresses,
+    mut attempt: impl FnMut(&Address) -> io::Result<T>,
+) -> io::Result<T> {
+    let mut error = None;
+    for address in addresses {
+        match attempt(&address.into()) {
+            Ok(value) => return Ok(value),
+            Err(failure) => error = Some(failure),
+        }
+    }
+    Err(error.unwrap_or_else(no_address))
 }
 
 impl Family {
@@ -104,6 +122,18 @@ impl Socket {
         Ok(socket)
     }
 
+    /// Makes a stream that is connected to the first of `addresses` that answers.
+    pub async fn connected_to_any(addresses: Addresses) -> io::Result<Socket> {
+        let mut error = None;
+        for address in addresses {
+            match Socket::connected(&address.into()).await {
+                Ok(socket) => return Ok(socket),
+                Err(failure) => error = Some(failure),
+            }
+        }
+        Err(error.unwrap_or_else(no_address))
+    }
+
     #[inline(always)]
     pub(crate) fn with<T>(
         &self,
@@ -152,7 +182,7 @@ impl Socket {
     }
 
     /// Its family and kind.
-    pub fn sort(&self) -> io::Result<(Family, Kind)> {
+    pub fn family_and_kind(&self) -> io::Result<(Family, Kind)> {
         self.with(|kernel, id| Ok((kernel.sockets[id].family, kernel.sockets[id].kind)))
     }
 

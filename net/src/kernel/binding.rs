@@ -7,7 +7,7 @@ use dejasim::Node;
 
 use super::errno::{Errno, Result};
 use super::hosts::{self, Claim};
-use super::{Entry, Family, Id, Kernel, Kind, Setting};
+use super::{Entry, Family, Id, Kernel, Kind, Setting, socket_files};
 use crate::Address;
 
 const EPHEMERAL_PORTS: Range<u16> = 32768..61000;
@@ -49,6 +49,11 @@ impl Entry {
         Ok(SocketAddr::new(ip, address.port()))
     }
 
+    /// Only "main" is the machine that the test's files are on.
+    fn has_real_files(&self) -> bool {
+        cfg!(target_os = "linux") && self.owner.node.index() == 0
+    }
+
     fn ip(&self) -> Option<IpAddr> {
         Some(self.local.as_ref()?.as_ip()?.ip().to_canonical())
     }
@@ -63,6 +68,46 @@ impl Entry {
 
 impl Kernel {
     pub fn bind(&mut self, id: Id, address: &Address) -> Result<()> {
+        self.claim(id, address)?;
+        let entry = &self.sockets[id];
+        if let Some(Claim::Port(_, port)) = entry.claim {
+            self.hosts.host(entry.owner.node).ports_known.insert(port);
+        }
+        Ok(())
+    }
+
+    /// Whether `to` could be meant for a server outside the simulation, as nothing in it ever had
+    /// that address.
+    pub fn is_stranger(&mut self, id: Id, to: &Address) -> bool {
+        let entry = &self.sockets[id];
+        match entry.destination(to) {
+            Ok(to) if to.ip().is_multicast() || to.ip() == Ipv4Addr::BROADCAST => false,
+            Ok(to) => self
+                .hosts
+                .node_at(entry.owner.node, to.ip())
+                .is_none_or(|node| {
+                    let host = self.hosts.host(node);
+                    node.index() == 0
+                        && !host.ports_known.contains(&to.port())
+                        && !host
+                            .claims
+                            .contains_key(&Claim::Port(entry.kind, to.port()))
+                }),
+            Err(_) => {
+                matches!(self.claim_to(id, to), Ok(Claim::File(device, inode)) if !self.socket_files.made(device, inode))
+            }
+        }
+    }
+
+    fn claim_to(&self, id: Id, address: &Address) -> Result<Claim> {
+        match address {
+            Address::Ip(_) | Address::Unnamed => Err(Errno::Invalid),
+            Address::Path(path) if self.sockets[id].has_real_files() => socket_files::find(path),
+            _ => Ok(Claim::Name(address.clone())),
+        }
+    }
+
+    fn claim(&mut self, id: Id, address: &Address) -> Result<()> {
         let entry = &self.sockets[id];
         if entry.local.is_some() {
             return Err(Errno::Invalid);
@@ -79,6 +124,12 @@ impl Kernel {
             (Family::Unix, Address::Unnamed) => return Ok(()),
             (Family::Unix, Address::Path(path)) if path.as_os_str().len() > LONGEST_PATH => {
                 return Err(Errno::Invalid);
+            }
+            (Family::Unix, Address::Path(path)) if entry.has_real_files() => {
+                let claim = self.socket_files.make(path, entry.get(Setting::FileMode))?;
+                // The inode may be that of a file which was unlinked while its socket was open.
+                self.hosts.host(entry.owner.node).claims.remove(&claim);
+                (claim, address.clone())
             }
             (Family::Unix, Address::Path(_) | Address::Abstract(_)) => {
                 let claim = Claim::Name(address.clone());
@@ -176,13 +227,12 @@ impl Kernel {
         let entry = &self.sockets[id];
         match (
             self.hosts
-                .claimants(entry.owner.node, &Claim::Name(address.clone())),
+                .claimants(entry.owner.node, &self.claim_to(id, address)?),
             address,
         ) {
-            (_, Address::Ip(_) | Address::Unnamed) => Err(Errno::Invalid),
             (Some(&[other]), _) if self.sockets[other].kind != entry.kind => Err(Errno::WrongType),
             (Some(&[other]), _) if self.sockets[other].owner.is_alive() => Ok(other),
-            (None, Address::Path(_)) => Err(Errno::NotFound),
+            (None, Address::Path(_)) if !entry.has_real_files() => Err(Errno::NotFound),
             _ => Err(Errno::Refused),
         }
     }
@@ -191,7 +241,7 @@ impl Kernel {
     pub(super) fn source(&mut self, id: Id, to: SocketAddr) -> Result<SocketAddr> {
         if self.sockets[id].local.is_none() {
             let any = self.sockets[id].no_address();
-            self.bind(id, &any)
+            self.claim(id, &any)
                 .map_err(|_| Errno::AddressNotAvailable)?;
         }
         let entry = &self.sockets[id];

@@ -7,15 +7,17 @@ macro_rules! errnos {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(crate) enum Errno {
             $($name,)*
+            /// From the real file system.
+            System(i32),
         }
 
         impl From<Errno> for io::Error {
             #[inline]
             fn from(errno: Errno) -> io::Error {
                 #[cfg(target_os = "linux")]
-                return io::Error::from_raw_os_error(match errno { $(Errno::$name => libc::$constant,)* });
+                return io::Error::from_raw_os_error(match errno { $(Errno::$name => libc::$constant,)* Errno::System(code) => code });
                 #[cfg(not(target_os = "linux"))]
-                return match errno { $(Errno::$name => io::ErrorKind::$kind.into(),)* };
+                return match errno { $(Errno::$name => io::ErrorKind::$kind.into(),)* Errno::System(code) => io::Error::from_raw_os_error(code) };
             }
         }
     };

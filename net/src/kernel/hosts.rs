@@ -1,6 +1,6 @@
 //! What the network knows of each node: its addresses, its names and the sockets bound on it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use dejasim::Node;
@@ -15,20 +15,22 @@ const FIRST_V6: u128 = Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, 1).to_bits();
 pub(crate) enum Claim {
     Port(Kind, u16),
     Name(Address),
+    /// A socket file's device and inode.
+    File(u64, u64),
 }
 
 #[derive(Default)]
 pub(crate) struct Host {
-    /// A Unix path stays, with no socket, until it is unlinked.
     pub claims: BTreeMap<Claim, Vec<Id>>,
     pub ports_handed_out: u32,
+    /// Those that a socket was ever given by `bind`.
+    pub ports_known: BTreeSet<u16>,
 }
 
 #[derive(Default)]
 pub(crate) struct Hosts {
     hosts: Vec<Host>,
     pub added_addresses: BTreeMap<IpAddr, Node>,
-    /// In lower case.
     pub added_names: BTreeMap<String, Vec<IpAddr>>,
     node_names: BTreeMap<String, Node>,
     nodes_named: usize,
@@ -47,6 +49,10 @@ pub(crate) fn loopback(v4: bool) -> IpAddr {
     } else {
         Ipv6Addr::LOCALHOST.into()
     }
+}
+
+pub(crate) fn canonical(name: &str) -> String {
+    name.strip_suffix('.').unwrap_or(name).to_ascii_lowercase()
 }
 
 impl Hosts {
@@ -87,7 +93,7 @@ impl Hosts {
 
     /// Empty if the name is unknown.
     pub fn resolve(&mut self, name: &str) -> Vec<IpAddr> {
-        let name = name.strip_suffix('.').unwrap_or(name).to_ascii_lowercase();
+        let name = canonical(name);
         if let Some(addresses) = self.added_names.get(&name) {
             return addresses.clone();
         }
@@ -95,8 +101,7 @@ impl Hosts {
             return vec![loopback(true), loopback(false)];
         }
         while let Some(node) = Node::from_index(self.nodes_named) {
-            self.node_names
-                .insert(node.name().to_ascii_lowercase(), node);
+            self.node_names.insert(canonical(&node.name()), node);
             self.nodes_named += 1;
         }
         let node = self.node_names.get(&name);

@@ -10,6 +10,7 @@ pub(crate) mod errno;
 pub(crate) mod hosts;
 pub(crate) mod routes;
 mod settings;
+mod socket_files;
 pub(crate) mod stream;
 mod transit;
 
@@ -117,6 +118,7 @@ pub(crate) struct Kernel {
     pub hosts: hosts::Hosts,
     pub routes: routes::Routes,
     pub mix: Mix,
+    socket_files: socket_files::SocketFiles,
     /// Tells an alarm that is still wanted from one that is not, since `call_at` cannot be undone.
     alarms: u64,
     /// While set, what is written goes nowhere: a process is being killed.
@@ -132,6 +134,7 @@ impl Default for Kernel {
             hosts: Default::default(),
             routes: Default::default(),
             mix: Mix::new(ext::settings().faults),
+            socket_files: Default::default(),
             alarms: 0,
             silenced: false,
             woken: Waiters::default(),
@@ -162,6 +165,11 @@ pub(crate) fn with<R>(f: impl FnOnce(&mut Kernel) -> R) -> R {
         "the simulated network was used outside a simulation; use it from a #[dejasim::test], or \
          from the future given to dejasim::Sim",
     )
+}
+
+#[track_caller]
+pub(crate) fn main_node() -> Node {
+    Node::from_index(0).expect("every run has the node \"main\"")
 }
 
 /// Calls `f` with the kernel once the world's clock reads `time`.

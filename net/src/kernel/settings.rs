@@ -28,6 +28,8 @@ pub enum Setting {
     ReceiveTimeout,
     /// `SO_SNDTIMEO`, likewise.
     SendTimeout,
+    /// The mode of the file that binding a Unix socket makes.
+    FileMode,
     /// `SO_SNDBUF`. As on Linux, it reads back doubled.
     SendBuffer,
     /// `SO_RCVBUF`. As on Linux, it reads back doubled.
@@ -66,6 +68,7 @@ impl Entry {
         self.chosen(setting).unwrap_or(match setting {
             Setting::Linger => -1,
             Setting::Ttl => 64,
+            Setting::FileMode => 0o777,
             Setting::SendBuffer | Setting::ReceiveBuffer => USUAL_BUFFER,
             Setting::MulticastLoopV4
             | Setting::MulticastLoopV6

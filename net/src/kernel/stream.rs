@@ -125,7 +125,7 @@ impl Kernel {
 
     pub fn open_pipe(&mut self, medium: Medium, capacity: usize) -> [Id; 2] {
         // A pipe's ends go wherever they are moved, so they belong to the node that never crashes.
-        let main = Node::from_index(0).expect("every run has the node \"main\"");
+        let main = super::main_node();
         let ends = [(); 2].map(|()| self.open(Family::Unix, Kind::Stream, main));
         self.join(ends, medium, Phase::Open, [capacity; 2]);
         ends

@@ -22,8 +22,8 @@ use crate::world::clock::nanos;
 use crate::world::tasks::Wait;
 use crate::world::timers::Target;
 use crate::world::waker::TaskRef;
-pub use crate::world::{EPOCH, Site, SuspensionWrapper, SystemCallHook};
 use crate::world::{World, blocking, current};
+pub use crate::world::{EPOCH, NAME_LOOKUP, Site, SuspensionWrapper, SystemCallHook};
 
 /// Whether a simulation is running on this thread.
 #[inline]
@@ -235,13 +235,20 @@ pub fn wrap_suspensions(wrapper: SuspensionWrapper) {
     });
 }
 
-/// Has `hook` see this run's system calls before the simulator does, where they are intercepted.
-/// It may call into dejasim.
-#[track_caller]
+/// Has `hook` see the system calls of every run in this process before the simulator does, where
+/// they are intercepted. It may call into dejasim. There is room for one, and the first stays.
 pub fn intercept_system_calls(hook: SystemCallHook) {
-    current::with("intercept_system_calls", |world| {
-        world.system_call_hook = Some(hook)
-    });
+    _ = crate::world::SYSTEM_CALL_HOOK.set(hook);
+}
+
+/// Polls until it is ready, as a blocking system call waits: the caller's thread is blocked, and
+/// nothing unwinds if the run ends first. `None` once `limit` has passed, or where no task runs.
+pub fn block_thread_on<T>(
+    what: &'static str,
+    limit: Option<Duration>,
+    poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
+) -> Option<T> {
+    blocking::block_thread_on(what, limit.map(nanos), poll)
 }
 
 /// Whether events of this kind are being kept. Nothing but the trace may depend on it, not even

@@ -9,7 +9,7 @@ use crate::world::{World, current, executor};
 /// Tasks that are paused or dropped together. Groups nest, and each node has an outermost one.
 ///
 /// On a group of another run, or outside a simulation, all but `child` do nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Group {
     pub(crate) run_id: u32,
     pub(crate) index: u32,
@@ -28,13 +28,27 @@ impl Group {
         })
     }
 
-    /// The group that holds every task of the current node.
+    /// The group that holds every task of the current process: the one made by
+    /// [`new_process`](Group::new_process), or else the node's.
     #[track_caller]
     pub fn outermost() -> Group {
-        current::with("Group::outermost", |world| Group {
-            run_id: world.run_id,
-            index: world.node().group,
+        current::with("Group::outermost", |world| {
+            let process = world
+                .task()
+                .and_then(|slot| world.groups.process_of(world.tasks[slot as usize].group));
+            Group {
+                run_id: world.run_id,
+                index: process.unwrap_or(world.node().group),
+            }
         })
+    }
+
+    /// Makes a group for another process on the current node.
+    #[track_caller]
+    pub fn new_process() -> Group {
+        let group = Node::current().group().child(0);
+        group.with(|world| world.groups.mark_process(group.index));
+        group
     }
 
     fn with<R>(self, f: impl FnOnce(&mut World) -> R) -> Option<R> {

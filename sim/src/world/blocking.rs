@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::panic;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
 
 use super::fiber::suspend;
 use super::panics::Teardown;
@@ -109,14 +110,46 @@ fn halt() -> ! {
 /// Returns whether it was woken.
 #[cfg_attr(not(sealed), allow(dead_code))]
 pub(crate) fn block_thread(address: Option<usize>, deadline: Option<u64>) -> bool {
+    let what = match address {
+        Some(_) => "a std lock, channel or condition variable, with its thread blocked",
+        None => "thread::sleep to end",
+    };
+    block_thread_for(what, address, deadline)
+}
+
+pub(crate) fn block_thread_on<T>(
+    what: &'static str,
+    limit: Option<u64>,
+    mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
+) -> Option<T> {
+    /// Its own address is the futex.
+    struct Unblock;
+    impl Wake for Unblock {
+        fn wake(self: Arc<Self>) {
+            current::try_with(|world| world.wake_futex(Arc::as_ptr(&self) as usize, 1));
+        }
+    }
+    let unblock = Arc::new(Unblock);
+    let (address, waker) = (Arc::as_ptr(&unblock) as usize, Waker::from(unblock));
+    let (now, can_suspend) = current::with("a blocking call", |world| {
+        (world.local_now(), world.can_suspend())
+    });
+    let deadline = limit.map(|limit| now.saturating_add(limit));
+    loop {
+        if let Poll::Ready(output) = poll(&mut Context::from_waker(&waker)) {
+            return Some(output);
+        }
+        if !(can_suspend && block_thread_for(what, Some(address), deadline)) {
+            return None;
+        }
+    }
+}
+
+fn block_thread_for(what: &'static str, address: Option<usize>, deadline: Option<u64>) -> bool {
     let (handle, group) = current::with("the simulator", |world| {
         let slot = world.current;
         let task = &mut world.tasks[slot as usize];
         let (handle, group) = (task.handle, task.group);
-        let what = match address {
-            Some(_) => "a std lock, channel or condition variable, with its thread blocked",
-            None => "thread::sleep to end",
-        };
         task.wait = Some(Wait { what, site: None });
         task.state = State::Held;
         let at = deadline.map(|deadline| world.node().clock.when(deadline));

@@ -13,6 +13,8 @@ struct GroupState {
     blocked: u32,
     paused: bool,
     dead: bool,
+    /// It stands for a process, whose runtimes are built inside it.
+    process: bool,
 }
 
 pub(crate) struct Groups {
@@ -50,6 +52,7 @@ impl Groups {
             blocked: 0,
             paused: false,
             dead: false,
+            process: parent == NONE,
         });
         self.groups.len() as u32 - 1
     }
@@ -71,6 +74,15 @@ impl Groups {
 
     pub fn contains(&self, outer: u32, inner: u32) -> bool {
         self.lineage(inner).any(|id| id == outer)
+    }
+
+    pub fn mark_process(&mut self, group: u32) {
+        self.groups[group as usize].process = true;
+    }
+
+    pub fn process_of(&self, group: u32) -> Option<u32> {
+        self.lineage(group)
+            .find(|&id| self.groups[id as usize].process)
     }
 
     pub fn mark_dead(&mut self, group: u32) {

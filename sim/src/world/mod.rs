@@ -26,6 +26,7 @@ pub(crate) mod waker;
 use std::any::Any;
 use std::panic::Location;
 use std::rc::Rc;
+use std::sync::OnceLock;
 
 use slab::Slab;
 
@@ -43,6 +44,12 @@ pub type Site = &'static Location<'static>;
 /// A function that is given a system call's number and arguments, and may answer in the kernel's
 /// place: with the result, or a negated `errno`.
 pub type SystemCallHook = fn(i64, [usize; 6]) -> Option<isize>;
+
+/// It belongs to the process, since a run may make a call before it has used any layer.
+pub(crate) static SYSTEM_CALL_HOOK: OnceLock<SystemCallHook> = OnceLock::new();
+
+/// The number under which a [`SystemCallHook`] is given `getaddrinfo`. It answers as that does.
+pub const NAME_LOOKUP: i64 = -1;
 
 /// A function that runs its argument once, and sets aside thread-local state meanwhile.
 pub type SuspensionWrapper = fn(&mut dyn FnMut());
@@ -100,7 +107,6 @@ pub(crate) struct World {
     pub test_key: u64,
     entropy: Option<Box<Rng>>,
     pub locals: Vec<Rc<dyn Any>>,
-    pub system_call_hook: Option<SystemCallHook>,
     pub suspension_wrapper: Option<SuspensionWrapper>,
     /// While set, the engine itself is at work (printing a backtrace, say) and sees the real system.
     pub sees_real_system: bool,
@@ -147,7 +153,6 @@ impl World {
             test_key,
             entropy: None,
             locals: Vec::new(),
-            system_call_hook: None,
             suspension_wrapper: None,
             sees_real_system: false,
         };

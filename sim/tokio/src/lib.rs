@@ -5,7 +5,9 @@
 //! | [`runtime`] | runtimes as groups of simulated tasks, and each task's context |
 //! | [`task`] | spawning, joining, local sets, task-locals and the budget |
 //! | [`time`] | timers on the virtual clock |
-//! | [`sync`], [`io`], [`fs`], `select!`, `join!` | tokio's own code |
+//! | [`net`], [`process`], [`signal`] | `dejasim-net`'s sockets, programs and signals |
+//! | [`io`] | tokio's own traits and helpers, with simulated stdio, `duplex` and readiness |
+//! | [`sync`], [`fs`], `select!`, `join!` | tokio's own code |
 //! | `hooks` | what that code calls in place of tokio's runtime |
 //!
 //! Built on its own, the crate stands on the published tokio, which has no hooks. `select!`, `fs`
@@ -14,7 +16,11 @@
 
 mod hooks;
 pub mod io;
+pub mod net;
+#[cfg(unix)]
+pub mod process;
 pub mod runtime;
+pub mod signal;
 pub mod task;
 pub mod time;
 

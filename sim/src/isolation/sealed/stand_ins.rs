@@ -64,6 +64,12 @@ unsafe fn wrapper(number: c_long, [a, b, c, d, e, f, _]: Arguments) -> Option<is
     }
 }
 
+/// For a function that takes fewer arguments than its system call, whose others are then zero.
+fn first(count: usize, mut arguments: Arguments) -> Arguments {
+    arguments[count..].fill(0);
+    arguments
+}
+
 macro_rules! stand_ins {
     ($arguments:ident; $($name:ident => $answer:expr,)*) => {
         $(mod $name {
@@ -140,6 +146,22 @@ stand_ins! {
     accept4 => wrapper(libc::SYS_accept4, arguments),
     sendto => wrapper(libc::SYS_sendto, arguments),
     sendmsg => wrapper(libc::SYS_sendmsg, arguments),
+    socketpair => wrapper(libc::SYS_socketpair, arguments),
+    recvfrom => wrapper(libc::SYS_recvfrom, arguments),
+    recvmsg => wrapper(libc::SYS_recvmsg, arguments),
+    shutdown => wrapper(libc::SYS_shutdown, arguments),
+    getsockopt => wrapper(libc::SYS_getsockopt, arguments),
+    setsockopt => wrapper(libc::SYS_setsockopt, arguments),
+    readv => wrapper(libc::SYS_readv, arguments),
+    fcntl => wrapper(libc::SYS_fcntl, arguments),
+    ioctl => wrapper(libc::SYS_ioctl, arguments),
+    poll => wrapper(libc::SYS_poll, arguments),
+    send => wrapper(libc::SYS_sendto, first(4, arguments)),
+    recv => wrapper(libc::SYS_recvfrom, first(4, arguments)),
+    getaddrinfo => {
+        let [a, b, c, d, ..] = arguments;
+        system::ask_layer(crate::world::NAME_LOOKUP, [a, b, c, d, 0, 0])
+    },
 
     __cxa_thread_atexit_impl => {
         thread_locals::note_destructor(arguments[0], arguments[1]);
@@ -155,5 +177,7 @@ stand_ins! {
     posix_spawn => is_simulated().then(|| system::start_child()),
     posix_spawnp => is_simulated().then(|| system::start_child()),
     kill => wrapper(libc::SYS_kill, arguments),
+    killpg => wrapper(libc::SYS_kill, [arguments[0].wrapping_neg(), arguments[1], 0, 0, 0, 0, 0]),
+    waitpid => wrapper(libc::SYS_wait4, first(3, arguments)),
     exit => is_simulated().then(|| system::exit_process(arguments[0] as c_int)),
 }

@@ -46,12 +46,21 @@ pub fn process_id() -> u64 {
     world(|world| FIRST_PID + mix(world.test_key, world.seed) % (i32::MAX as u64 - FIRST_PID))
 }
 
+pub fn ask_layer(number: c_long, arguments: [usize; 6]) -> Option<isize> {
+    crate::world::SYSTEM_CALL_HOOK
+        .get()
+        .filter(|_| is_simulated())?(number, arguments)
+}
+
 /// Answers a system call with its result or a negated `errno`, or leaves it to the kernel.
 ///
 /// # Safety
 /// The arguments must be valid for that system call.
 pub unsafe fn emulate(number: c_long, arguments: [usize; 6]) -> Option<isize> {
     let [a, b, c, ..] = arguments;
+    if let Some(answer) = ask_layer(number, arguments) {
+        return Some(answer);
+    }
     // SAFETY: each pointer is used as the kernel would use it.
     unsafe {
         if matches!(number, SYS_write | SYS_writev | SYS_ioctl)
@@ -69,12 +78,7 @@ pub unsafe fn emulate(number: c_long, arguments: [usize; 6]) -> Option<isize> {
                 _ => error(ENOTTY),
             };
         }
-        let hook = current::try_with(|world| {
-            (!world.sees_real_system).then_some(world.system_call_hook)
-        })??;
-        if let Some(answer) = hook.and_then(|hook| hook(number, arguments)) {
-            return Some(answer);
-        }
+        is_simulated().then_some(())?;
         match number {
             SYS_clock_gettime => *(b as *mut timespec) = to_timespec(read_clock(a as c_int)),
             SYS_gettimeofday if a != 0 => {
