@@ -6,6 +6,7 @@ mod configuration;
 mod demo;
 mod footprint;
 mod fuzz;
+mod isolation;
 mod margins;
 mod projects;
 mod tokio;

@@ -22,8 +22,8 @@ use crate::world::clock::nanos;
 use crate::world::tasks::Wait;
 use crate::world::timers::Target;
 use crate::world::waker::TaskRef;
-use crate::world::{World, blocking, current};
 pub use crate::world::{EPOCH, NAME_LOOKUP, Site, SuspensionWrapper, SystemCallHook};
+use crate::world::{World, blocking, current};
 
 /// Whether a simulation is running on this thread.
 #[inline]
@@ -34,6 +34,11 @@ pub fn in_simulation() -> bool {
 /// Whether this process runs its whole `main` in the simulation: see [`sweep_whole_process`].
 pub fn sweeps_whole_process() -> bool {
     crate::isolation::sweeps_main()
+}
+
+/// Whether the run has its process to itself, so that no other thread is running or ever will be.
+pub fn is_alone_in_process() -> bool {
+    crate::isolation::is_alone()
 }
 
 /// Tells this run from the others in the process, so that a handle which outlives its run can be

@@ -2,14 +2,14 @@
 
 use std::any::Any;
 use std::fmt;
-use std::panic::{self, AssertUnwindSafe};
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll, Waker};
 
 use pin_project_lite::pin_project;
+use spin::mutex::SpinMutex;
 
-use crate::world::panics::{Teardown, message_of};
+use crate::world::panics::{self, Teardown, message_of};
 use crate::world::tasks::{Body, Spawn, Wait};
 use crate::world::waker::TaskRef;
 use crate::world::{Site, current};
@@ -66,7 +66,11 @@ impl JoinError {
 
     /// The panic's message, if the task panicked with text.
     pub fn panic_message(&self) -> Option<String> {
-        let payload = lock(self.panic.as_ref()?);
+        let payload = self
+            .panic
+            .as_ref()?
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         (payload.is::<String>() || payload.is::<&str>()).then(|| message_of(&**payload).to_owned())
     }
 }
@@ -89,11 +93,7 @@ impl fmt::Debug for JoinError {
 
 impl std::error::Error for JoinError {}
 
-#[inline(always)]
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
+/// Behind a spin lock, which costs half of what std's does: it is never held across users' code.
 enum Stage<T> {
     /// With the waker of whoever awaits the handle.
     Running(Option<Waker>),
@@ -107,7 +107,7 @@ pin_project! {
     struct TaskBody<F: Future> {
         #[pin]
         future: Option<F>,
-        stage: Arc<Mutex<Stage<F::Output>>>,
+        stage: Arc<SpinMutex<Stage<F::Output>>>,
     }
 }
 
@@ -119,13 +119,13 @@ impl<F: Future> TaskBody<F> {
         if let Err(Some(payload)) = &result {
             note_panic(payload);
         }
-        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| this.future.set(None)))
+        if let Err(payload) = panics::catch(|| this.future.set(None))
             && !matches!(result, Err(Some(_)))
         {
             note_panic(&payload);
             drop_quietly(std::mem::replace(&mut result, Err(Some(payload))));
         }
-        let mut stage = lock(this.stage);
+        let mut stage = this.stage.lock();
         if let Stage::Running(joiner) = &mut *stage {
             let joiner = joiner.take();
             *stage = Stage::Finished(result);
@@ -171,7 +171,7 @@ fn abandon_current_panic() {
 /// A panic here has no handle to go to, so it counts as that of a detached task.
 #[inline(always)]
 fn drop_quietly<T>(value: T) {
-    if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| drop(value))) {
+    if let Err(payload) = panics::catch(|| drop(value)) {
         note_panic(&payload);
         abandon_current_panic();
         std::mem::forget(payload);
@@ -183,7 +183,7 @@ impl<F: Future> Body for TaskBody<F> {
         let Some(future) = self.as_mut().project().future.as_pin_mut() else {
             return Poll::Ready(());
         };
-        match panic::catch_unwind(AssertUnwindSafe(|| future.poll(cx))) {
+        match panics::catch(|| future.poll(cx)) {
             Ok(Poll::Pending) => return Poll::Pending,
             Ok(Poll::Ready(output)) => self.finish(Ok(output)),
             Err(payload) => self.finish(Err(
@@ -202,7 +202,7 @@ impl<F: Future> Body for TaskBody<F> {
 #[track_caller]
 pub(crate) fn spawn<F: Future + 'static>(how: Spawn, future: F) -> JoinHandle<F::Output> {
     let site = how.site;
-    let stage = Arc::new(Mutex::new(Stage::Running(None)));
+    let stage = Arc::new(SpinMutex::new(Stage::Running(None)));
     let body = Box::pin(TaskBody {
         future: Some(future),
         stage: stage.clone(),
@@ -214,6 +214,7 @@ pub(crate) fn spawn<F: Future + 'static>(how: Spawn, future: F) -> JoinHandle<F:
             id: Id(number),
         },
         stage,
+        joined: false,
         site,
     }
 }
@@ -247,7 +248,9 @@ impl AbortHandle {
 /// A panic that is taken from the handle is the test's to judge. Any other fails the run.
 pub struct JoinHandle<T> {
     abort: AbortHandle,
-    stage: Arc<Mutex<Stage<T>>>,
+    stage: Arc<SpinMutex<Stage<T>>>,
+    /// The result has been taken, so the drop has nothing to do.
+    joined: bool,
     site: Site,
 }
 
@@ -264,7 +267,7 @@ impl<T> JoinHandle<T> {
 
     /// Whether the task has returned, panicked or been dropped.
     pub fn is_finished(&self) -> bool {
-        !matches!(*lock(&self.stage), Stage::Running(_))
+        !matches!(*self.stage.lock(), Stage::Running(_))
     }
 
     /// The task's id.
@@ -277,10 +280,11 @@ impl<T> Future for JoinHandle<T> {
     type Output = Result<T, JoinError>;
 
     #[inline]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let mut stage = lock(&self.stage);
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let waker = cx.waker().clone();
+        let mut stage = self.stage.lock();
         if let Stage::Running(joiner) = &mut *stage {
-            let replaced = joiner.replace(cx.waker().clone());
+            let replaced = joiner.replace(waker);
             drop((stage, replaced));
             let wait = Wait {
                 what: "the end of a task",
@@ -291,6 +295,7 @@ impl<T> Future for JoinHandle<T> {
         }
         let finished = std::mem::replace(&mut *stage, Stage::Closed);
         drop(stage);
+        self.joined = true;
         let Stage::Finished(result) = finished else {
             panic!("JoinHandle polled after completion")
         };
@@ -307,7 +312,10 @@ impl<T> Future for JoinHandle<T> {
 impl<T> Drop for JoinHandle<T> {
     #[inline]
     fn drop(&mut self) {
-        let left = std::mem::replace(&mut *lock(&self.stage), Stage::Closed);
+        if self.joined {
+            return;
+        }
+        let left = std::mem::replace(&mut *self.stage.lock(), Stage::Closed);
         if let Stage::Finished(result) = left {
             if matches!(result, Err(Some(_))) {
                 current::try_with(|world| world.abandon_panic(self.id().0));

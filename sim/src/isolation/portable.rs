@@ -36,6 +36,12 @@ pub(crate) fn with_shared_thread_locals(switch: &mut dyn FnMut()) {
     switch();
 }
 
+pub(crate) fn prefetch(_: *const u8, _: usize) {}
+
+pub(crate) fn is_alone() -> bool {
+    false
+}
+
 pub(crate) fn on_the_side_heap<R>(work: impl FnOnce() -> R) -> R {
     work()
 }

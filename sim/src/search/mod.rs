@@ -46,12 +46,13 @@ pub struct Step {
 
 /// A task that could run next.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub struct Runnable {
-    pub(crate) slot: u32,
     /// Which task it is, and how far it has come.
     pub at: Step,
     /// Where it was spawned.
     pub site: Site,
+    pub(crate) slot: u32,
 }
 
 /// Decides which task runs next. All its randomness must come from the `Rng` that it is given.

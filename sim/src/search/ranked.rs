@@ -1,7 +1,4 @@
-//! The part that most strategies share: a heap of ready tasks by rank, and fairness in the end.
-
-use std::cmp::Ordering;
-use std::collections::BinaryHeap;
+//! The part that most strategies share: a queue of ready tasks by rank, and fairness in the end.
 
 use super::plain::Uniform;
 use super::{Rng, Runnable, Step, Strategy};
@@ -35,34 +32,38 @@ pub(super) trait Ranking {
     fn rest(&mut self) {}
 }
 
-struct Entry {
-    key: u128,
-    task: Runnable,
+/// Ready tasks, sorted so that the next to run is last. At the sizes that are ranked, moving a few
+/// small entries costs less than a heap's unpredictable comparisons.
+struct Queue {
+    /// Ranks and slots.
+    order: Vec<(u64, u32)>,
+    by_slot: Vec<Runnable>,
 }
 
-impl Ord for Entry {
-    #[inline]
-    fn cmp(&self, other: &Entry) -> Ordering {
-        other.key.cmp(&self.key)
+impl Queue {
+    #[inline(always)]
+    fn push(&mut self, rank: u64, task: Runnable) {
+        match self.by_slot.get_mut(task.slot as usize) {
+            Some(known) => *known = task,
+            None => self.by_slot.resize(task.slot as usize + 1, task),
+        }
+        match self.order.last() {
+            Some(&(first, _)) if first <= rank => {
+                let place = self.order.partition_point(|&(other, _)| other > rank);
+                self.order.insert(place, (rank, task.slot));
+            }
+            _ => self.order.push((rank, task.slot)),
+        }
+    }
+
+    #[inline(always)]
+    fn pop(&mut self) -> Option<(u64, Runnable)> {
+        let (rank, slot) = self.order.pop()?;
+        Some((rank, self.by_slot[slot as usize]))
     }
 }
 
-impl PartialOrd for Entry {
-    #[inline]
-    fn partial_cmp(&self, other: &Entry) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Entry {
-    fn eq(&self, other: &Entry) -> bool {
-        self.key == other.key
-    }
-}
-
-impl Eq for Entry {}
-
-/// With more tasks ready than this, ranks say little and the heap's cost shows.
+/// With more tasks ready than this, ranks say little and the queue's cost shows.
 const MAX_RANKED: usize = 2048;
 const MIN_PATIENCE: u32 = 16;
 
@@ -70,8 +71,7 @@ const MIN_PATIENCE: u32 = 16;
 /// picks without an idle moment, picks are uniform until the next one.
 pub(super) struct Ranked<R> {
     ranking: R,
-    heap: BinaryHeap<Entry>,
-    entries: u64,
+    queue: Queue,
     clock: u64,
     running: u64,
     has_signalled: bool,
@@ -80,7 +80,7 @@ pub(super) struct Ranked<R> {
     /// It halves each time that it runs out, which bounds the steps lost to spinning in a run.
     patience: u32,
     busy_picks: u32,
-    /// Has the ready tasks, and the heap none, while `is_fair`.
+    /// Has the ready tasks, and the queue none, while `is_fair`.
     fair: Uniform,
     is_fair: bool,
 }
@@ -89,8 +89,10 @@ impl<R: Ranking> Ranked<R> {
     pub fn new(ranking: R, rng: &mut Rng) -> Ranked<R> {
         Ranked {
             ranking,
-            heap: BinaryHeap::with_capacity(32),
-            entries: 0,
+            queue: Queue {
+                order: Vec::with_capacity(32),
+                by_slot: Vec::with_capacity(32),
+            },
             clock: 0,
             running: 0,
             has_signalled: false,
@@ -118,8 +120,8 @@ impl<R: Ranking> Ranked<R> {
     fn become_fair(&mut self, rng: &mut Rng) {
         self.is_fair = true;
         self.patience = (self.patience / 2).max(MIN_PATIENCE);
-        while let Some(entry) = self.heap.pop() {
-            self.fair.wake(entry.task, rng);
+        while let Some((_, task)) = self.queue.pop() {
+            self.fair.wake(task, rng);
         }
     }
 }
@@ -134,10 +136,8 @@ impl<R: Ranking> Strategy for Ranked<R> {
             None if task.at.task == self.running => self.rank(&task, Moment::Yielded, rng),
             None => self.rank(&task, Moment::Woken, rng),
         };
-        self.entries += 1;
-        let key = (rank as u128) << 64 | self.entries as u128;
-        self.heap.push(Entry { key, task });
-        if self.heap.len() > MAX_RANKED {
+        self.queue.push(rank, task);
+        if self.queue.order.len() > MAX_RANKED {
             self.become_fair(rng);
         }
     }
@@ -147,8 +147,8 @@ impl<R: Ranking> Strategy for Ranked<R> {
             self.busy_picks += 1;
             if self.busy_picks > self.patience {
                 self.become_fair(rng);
-            } else if let Some(Entry { key, task }) = self.heap.pop() {
-                (self.clock, self.running) = ((key >> 64) as u64, task.at.task);
+            } else if let Some((rank, task)) = self.queue.pop() {
+                (self.clock, self.running) = (rank, task.at.task);
                 self.has_signalled = false;
                 return Some(task);
             }
@@ -165,7 +165,7 @@ impl<R: Ranking> Strategy for Ranked<R> {
         if self.is_fair {
             return self.fair.preempt(task, rng);
         }
-        let Some(first) = self.heap.peek().map(|entry| (entry.key >> 64) as u64) else {
+        let Some(&(first, _)) = self.queue.order.last() else {
             return false;
         };
         let rank = self.rank(&task, Moment::Running, rng);

@@ -1,7 +1,6 @@
 //! A test, a batch of work on it, and one run of it.
 
 use std::fmt::Debug;
-use std::panic::{self, AssertUnwindSafe};
 use std::pin::Pin;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -13,7 +12,7 @@ use super::Settings;
 use crate::report::record::{Recorder, Recording, Sink, Verdict, mix_bytes};
 use crate::report::{Failure, FailureKind};
 use crate::search::{Deviation, Lengths, Rng, Script, ScriptedOrder, Strategy, StrategyName};
-use crate::world::panics::Teardown;
+use crate::world::panics::{self, Teardown};
 use crate::world::tasks::{Body, Spawn};
 use crate::world::{Chooser, Site, World, current, executor};
 
@@ -169,7 +168,7 @@ struct Root {
 impl Root {
     /// Runs user code, and turns its panic into a failure.
     fn guard<T>(work: impl FnOnce() -> T) -> Result<T, Option<Failure>> {
-        panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
+        panics::catch(work).map_err(|payload| {
             (!payload.is::<Teardown>())
                 .then(|| current::with("the executor", |world| world.describe_panic(&*payload)))
         })

@@ -71,6 +71,7 @@ impl World {
         self.busy.readings = 0;
     }
 
+    #[inline(never)]
     fn charge_step(&mut self) {
         if self.stop {
             return;

@@ -89,6 +89,7 @@ impl World {
     }
 
     /// Called before each step once the run has stopped. `None` lets the next task be dropped.
+    #[cold]
     pub(super) fn wind_down(&mut self) -> Option<Next> {
         if self.phase == Phase::Running {
             if self.ending.out_of_steps && self.failure.is_none() {

@@ -1,7 +1,7 @@
 //! The run loop, and a run from start to end.
 
 use std::cell::RefCell;
-use std::panic::{self, AssertUnwindSafe};
+use std::mem::ManuallyDrop;
 use std::task::{Context, Poll};
 
 use super::fiber::{self, Switch};
@@ -12,6 +12,7 @@ use super::{World, current, panics};
 use crate::report::EventKind;
 use crate::report::record::Verdict;
 
+#[inline(always)]
 fn engine<R>(f: impl FnOnce(&mut World) -> R) -> R {
     current::with("the executor", f)
 }
@@ -36,26 +37,28 @@ pub(crate) fn run(world: World, start: impl FnOnce()) -> Verdict {
 
 /// Takes steps until another fiber has to take over, or the run is over.
 pub(super) fn run_loop() -> Switch {
-    let mut next = engine(World::next);
+    let mut pending = None;
     loop {
-        next = match next {
+        // With one call of `next`, it is inlined and its result stays in registers.
+        let next = engine(|world| {
+            if let Some((slot, body)) = pending.take() {
+                world.end_poll(slot, body);
+            }
+            world.next()
+        });
+        match next {
             Next::Poll(slot, mut body, waker) => {
+                let waker = ManuallyDrop::new(waker);
                 match body.as_mut().poll(&mut Context::from_waker(&waker)) {
-                    Poll::Pending => engine(|world| {
-                        world.end_poll(slot, body);
-                        world.next()
-                    }),
+                    Poll::Pending => pending = Some((slot, body)),
                     Poll::Ready(()) => retire(slot, body, EventKind::Finish),
                 }
             }
             Next::Cancel(slot, mut body) => {
                 body.as_mut().cancel();
-                retire(slot, body, EventKind::Cancel)
+                retire(slot, body, EventKind::Cancel);
             }
-            Next::Fire(target) => {
-                fire(target);
-                engine(World::next)
-            }
+            Next::Fire(target) => fire(target),
             Next::Resume => return Switch::Resume,
             Next::Finish => return Switch::Finish,
         }
@@ -63,18 +66,17 @@ pub(super) fn run_loop() -> Switch {
 }
 
 #[inline]
-fn retire(slot: u32, body: BoxedBody, how: EventKind) -> Next {
+fn retire(slot: u32, body: BoxedBody, how: EventKind) {
     drop(body);
     drop(engine(|world| world.remove(slot, how)));
-    engine(World::next)
 }
 
 fn fire(target: Target) {
-    let fired = panic::catch_unwind(AssertUnwindSafe(|| match target {
+    let fired = panics::catch(|| match target {
         Target::Foreign(waker) => waker.wake(),
         Target::Call(call) => call(),
         Target::Wake(_) | Target::Release(_) => unreachable!("the world fires these itself"),
-    }));
+    });
     if let Err(payload) = fired {
         engine(|world| {
             let failure = world.describe_panic(&*payload);

@@ -42,6 +42,7 @@ impl Default for Fibers {
     }
 }
 
+#[inline(always)]
 fn engine<R>(f: impl FnOnce(&mut World) -> R) -> R {
     current::with("the executor", f)
 }

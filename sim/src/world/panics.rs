@@ -98,3 +98,16 @@ impl World {
             .map(|(_, failure)| failure)
     }
 }
+
+/// Runs users' code and catches its panic.
+#[inline(always)]
+pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> std::thread::Result<T> {
+    /// std ends a short backtrace at a frame with this name, which leaves the executor's out.
+    #[inline]
+    fn __rust_begin_short_backtrace<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+    panic::catch_unwind(panic::AssertUnwindSafe(|| {
+        __rust_begin_short_backtrace(work)
+    }))
+}

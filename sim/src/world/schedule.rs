@@ -66,7 +66,7 @@ impl World {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn make_ready(&mut self, slot: u32) {
         self.order.issued += 1;
         let task = &mut self.tasks[slot as usize];
@@ -105,7 +105,7 @@ impl World {
         self.order.deferred = deferred;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> Next {
         self.current = NONE;
         if !self.order.deferred.is_empty()
@@ -120,7 +120,7 @@ impl World {
                 }
             } else if self.timers.earliest() <= self.now {
                 match self.timers.pop() {
-                    Target::Wake(task) => self.wake(task),
+                    Target::Wake(task) => self.wake_sleeper(task),
                     Target::Release(task) => self.release(task),
                     target => return Next::Fire(target),
                 }
@@ -203,7 +203,7 @@ impl World {
     }
 
     /// Takes back a task whose poll returned `Pending`.
-    #[inline]
+    #[inline(always)]
     pub fn end_poll(&mut self, slot: u32, body: BoxedBody) {
         let task = &mut self.tasks[slot as usize];
         task.body = Some(body);
@@ -217,6 +217,7 @@ impl World {
         }
     }
 
+    #[cold]
     pub fn trace_wait(&mut self, slot: u32) {
         if let Some(wait) = self.tasks[slot as usize].wait {
             self.trace(

@@ -211,6 +211,16 @@ impl World {
         }
     }
 
+    /// Timers fire in batches, for tasks that have long left the cache, so their futures are fetched
+    /// side by side before the first is polled.
+    #[inline]
+    pub fn wake_sleeper(&mut self, handle: TaskRef) {
+        if let Some(body) = self.find(handle).and_then(|task| task.body.as_deref()) {
+            crate::isolation::prefetch(std::ptr::from_ref(body).cast(), size_of_val(body));
+        }
+        self.wake(handle);
+    }
+
     /// The task is dropped at its next turn. A poll that has begun runs to its end first.
     pub fn abort(&mut self, handle: TaskRef) {
         if let Some(task) = self.find(handle) {

@@ -24,11 +24,20 @@ pub(crate) struct TimerKey {
     serial: u64,
 }
 
+/// Timers with one deadline form a ring, in the order in which they were set, and only its first is
+/// in the heap. Deadlines that are rounded to milliseconds coincide all the time.
 struct Timer {
     serial: u64,
+    at: u64,
+    /// In the heap, or `FOLLOWER`.
     position: u32,
+    next: u32,
+    previous: u32,
     target: Target,
 }
+
+const FOLLOWER: u32 = u32::MAX;
+const RECENT_BITS: u32 = 7;
 
 #[derive(Clone, Copy)]
 struct Entry {
@@ -53,6 +62,8 @@ const TOP_OF_HEAP: usize = 85;
 pub(crate) struct Timers {
     timers: Slab<Timer>,
     heap: Vec<Entry>,
+    /// By a hash of the deadline, the first timer of the newest ring.
+    recent: [u32; 1 << RECENT_BITS],
     earliest: u64,
     /// The deadline of the latest timer to be cancelled, which its task may still compare with.
     last_cancelled: u64,
@@ -64,6 +75,7 @@ impl Timers {
         Timers {
             timers: Slab::new(),
             heap: Vec::new(),
+            recent: [u32::MAX; 1 << RECENT_BITS],
             earliest: NEVER,
             last_cancelled: NEVER,
             serial: (run_id as u64) << 40,
@@ -75,57 +87,43 @@ impl Timers {
         self.earliest
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, at: u64, target: Target) -> TimerKey {
         self.serial += 1;
-        let position = self.heap.len();
-        let index = self.timers.insert(Timer {
-            serial: self.serial,
-            position: position as u32,
-            target,
-        }) as u32;
-        let entry = Entry {
+        let (serial, index) = (self.serial, self.timers.vacant_key() as u32);
+        self.timers.insert(Timer {
+            serial,
             at,
-            order: self.serial as u32,
-            index,
-        };
-        self.heap.push(entry);
-        self.settle(position, entry);
-        TimerKey {
-            index,
-            serial: self.serial,
-        }
+            position: FOLLOWER,
+            next: index,
+            previous: index,
+            target,
+        });
+        self.link(index, at);
+        TimerKey { index, serial }
     }
 
     /// Moves a pending timer to `at`, and returns its target.
     #[inline]
     pub fn update(&mut self, key: TimerKey, at: u64) -> Option<&mut Target> {
-        let position = self.position(key)?;
-        if self.heap[position].at != at {
+        if self.deadline(key)? != at {
             self.serial += 1;
-            self.settle(
-                position,
-                Entry {
-                    at,
-                    order: self.serial as u32,
-                    index: key.index,
-                },
-            );
+            self.unlink(key.index);
+            self.link(key.index, at);
         }
         Some(&mut self.timers[key.index as usize].target)
     }
 
     #[inline]
     pub fn cancel(&mut self, key: TimerKey) -> Option<Target> {
-        let position = self.position(key)?;
-        self.last_cancelled = self.heap[position].at;
-        Some(self.remove(position))
+        self.last_cancelled = self.deadline(key)?;
+        Some(self.remove(key.index))
     }
 
     /// Takes the earliest timer. There must be one.
     #[inline]
     pub fn pop(&mut self) -> Target {
-        self.remove(0)
+        self.remove(self.heap[0].index)
     }
 
     /// Visits deadlines up to `limit`, among a bounded number of the earliest.
@@ -144,26 +142,80 @@ impl Timers {
     }
 
     #[inline(always)]
-    fn position(&self, key: TimerKey) -> Option<usize> {
+    fn deadline(&self, key: TimerKey) -> Option<u64> {
         match self.timers.get(key.index as usize) {
-            Some(timer) if timer.serial == key.serial => Some(timer.position as usize),
+            Some(timer) if timer.serial == key.serial => Some(timer.at),
             _ => None,
         }
     }
 
     #[inline(always)]
-    fn remove(&mut self, position: usize) -> Target {
-        let removed = self.heap[position];
-        let last = self.heap.pop().unwrap_or(removed);
-        if position < self.heap.len() {
-            self.settle(position, last);
-        } else if position == 0 {
-            self.earliest = NEVER;
+    fn remove(&mut self, index: u32) -> Target {
+        self.unlink(index);
+        self.timers.remove(index as usize).target
+    }
+
+    #[inline(always)]
+    fn recent(&mut self, at: u64) -> &mut u32 {
+        &mut self.recent[(at.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize]
+    }
+
+    /// Puts a timer that is in no ring last among those that fire at `at`.
+    fn link(&mut self, index: u32, at: u64) {
+        let first = *self.recent(at);
+        let (next, previous) = match self.timers.get_mut(first as usize) {
+            Some(ring) if ring.at == at && ring.position != FOLLOWER => {
+                (first, std::mem::replace(&mut ring.previous, index))
+            }
+            _ => (index, index),
+        };
+        let timer = &mut self.timers[index as usize];
+        (timer.at, timer.next, timer.previous) = (at, next, previous);
+        if next != index {
+            self.timers[previous as usize].next = index;
+            return;
         }
-        self.timers.remove(removed.index as usize).target
+        *self.recent(at) = index;
+        let entry = Entry {
+            at,
+            order: self.serial as u32,
+            index,
+        };
+        self.heap.push(entry);
+        self.settle(self.heap.len() - 1, entry);
+    }
+
+    fn unlink(&mut self, index: u32) {
+        let timer = &mut self.timers[index as usize];
+        let (at, next, previous) = (timer.at, timer.next, timer.previous);
+        let position = std::mem::replace(&mut timer.position, FOLLOWER);
+        let recent = self.recent(at);
+        if *recent == index {
+            *recent = if next == index { u32::MAX } else { next };
+        }
+        if next == index {
+            let last = self
+                .heap
+                .pop()
+                .expect("a timer that is alone is in the heap");
+            if (position as usize) < self.heap.len() {
+                self.settle(position as usize, last);
+            } else if position == 0 {
+                self.earliest = NEVER;
+            }
+            return;
+        }
+        self.timers[previous as usize].next = next;
+        let follower = &mut self.timers[next as usize];
+        follower.previous = previous;
+        if position != FOLLOWER {
+            follower.position = position;
+            self.heap[position as usize].index = next;
+        }
     }
 
     /// Puts `entry` where it belongs, starting from the hole at `position`.
+    #[inline(always)]
     fn settle(&mut self, mut position: usize, entry: Entry) {
         let (heap, rank) = (self.heap.as_mut_slice(), entry.rank());
         loop {
@@ -203,25 +255,36 @@ mod tests {
     fn timers_fire_in_order_after_any_mix_of_moves_and_cancellations() {
         for seed in 0..50 {
             let (mut rng, mut timers, mut model) = (Rng::new(seed), Timers::new(0), Vec::new());
-            for _ in 0..300 {
-                let (at, index) = (rng.below(40), rng.below(model.len().max(1) as u64) as usize);
+            for name in 0..900 {
+                let (at, index) = (
+                    rng.below(20 + seed * 8),
+                    rng.below(model.len().max(1) as u64) as usize,
+                );
                 match rng.below(4) {
                     0 if !model.is_empty() => {
-                        let (key, _) = model.swap_remove(index);
+                        let (key, _, _) = model.remove(index);
                         assert!(timers.cancel(key).is_some());
                         assert!(timers.cancel(key).is_none());
                     }
                     1 if !model.is_empty() => {
-                        model[index].1 = at;
-                        assert!(timers.update(model[index].0, at).is_some());
+                        let (key, before, name) = model[index];
+                        assert!(timers.update(key, at).is_some());
+                        if before != at {
+                            model.remove(index);
+                            model.push((key, at, name));
+                        }
                     }
-                    _ => model.push((timers.insert(at, Target::Call(Box::new(|| ()))), at)),
+                    _ => model.push((
+                        timers.insert(at, Target::Wake(TaskRef::new(0, name, 0))),
+                        at,
+                        name,
+                    )),
                 }
             }
-            model.sort_by_key(|&(_, at)| at);
-            for (_, at) in model {
+            model.sort_by_key(|&(_, at, _)| at);
+            for (_, at, name) in model {
                 assert_eq!(timers.earliest(), at);
-                timers.pop();
+                assert!(matches!(timers.pop(), Target::Wake(task) if task.slot() == name));
             }
             assert_eq!(timers.earliest(), NEVER);
         }

@@ -6,11 +6,16 @@
 )]
 
 use std::pin::Pin;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use dejasim::ext;
 
 use crate::runtime::context;
+
+/// Whether no other thread can be running in this process.
+#[unsafe(no_mangle)]
+pub(crate) static DEJASIM_TOKIO_ALONE: AtomicBool = AtomicBool::new(false);
 
 #[unsafe(no_mangle)]
 fn dejasim_tokio_simulating() -> bool {

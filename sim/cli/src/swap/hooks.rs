@@ -18,7 +18,18 @@ pub fn apply(copy: &Path, version: &Version) -> anyhow::Result<()> {
     let edits = [
         // Cargo shows the warnings of a path dependency, and these are not the user's to mend.
         ("lib.rs", Edit::Prepend("#![allow(warnings)] ")),
-        ("lib.rs", Edit::Append("\nmod dejasim;\n")),
+        (
+            "dejasim_sync.rs",
+            Edit::Write(include_str!("hooks/sync.rs.in")),
+        ),
+        (
+            "sync",
+            Edit::ReplaceInFolder("crate::loom::sync", "crate::dejasim_sync"),
+        ),
+        (
+            "lib.rs",
+            Edit::Append("\nmod dejasim;\nmod dejasim_sync;\n"),
+        ),
         (
             "dejasim.rs",
             Edit::Write(include_str!("hooks/dejasim.rs.in")),
@@ -82,12 +93,22 @@ enum Edit {
     /// Opens the body of each function whose signature holds the anchor with a statement.
     Open(&'static str, &'static str),
     Replace(&'static str, &'static str),
+    ReplaceInFolder(&'static str, &'static str),
 }
 
 impl Edit {
     fn apply(self, file: &Path) -> anyhow::Result<()> {
         let read = || fs::read_to_string(file);
         let edited = match self {
+            Self::ReplaceInFolder(anchor, text) => {
+                for entry in walkdir::WalkDir::new(file) {
+                    let path = entry?.into_path();
+                    if path.extension().is_some_and(|extension| extension == "rs") {
+                        fs::write(&path, fs::read_to_string(&path)?.replace(anchor, text))?;
+                    }
+                }
+                return Ok(());
+            }
             Self::Write(text) => text.to_owned(),
             Self::Prepend(text) => text.to_owned() + &read()?,
             Self::Append(text) => read()? + text,

@@ -30,3 +30,19 @@ pub(crate) use worker::serve_or_recall;
 
 /// Whether blocking calls are intercepted. If not, a pre-empted task's lock would block for real.
 pub(crate) const SEALED: bool = true;
+
+pub(crate) fn is_alone() -> bool {
+    startup::captures_output()
+}
+
+/// Asks for the start of a value to be brought into the cache.
+#[inline(always)]
+pub(crate) fn prefetch(start: *const u8, size: usize) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    let mut offset = 0;
+    while offset < size + 63 && offset < 320 {
+        // SAFETY: a prefetch reads nothing, and may be given any address.
+        unsafe { _mm_prefetch(start.wrapping_add(offset).cast(), _MM_HINT_T0) };
+        offset += 64;
+    }
+}

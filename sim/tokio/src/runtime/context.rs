@@ -155,6 +155,9 @@ impl<F: FnMut()> Drop for OnExit<F> {
 
 /// Makes the running task stand for a thread that no runtime has entered, as a test's begins.
 pub fn begin_thread() {
+    if ext::is_alone_in_process() {
+        crate::hooks::DEJASIM_TOKIO_ALONE.store(true, std::sync::atomic::Ordering::Relaxed);
+    }
     ext::replace_task_state(Some(Rc::new(Scope::of_thread())));
     coop::replace_budget(coop::UNLIMITED);
 }
