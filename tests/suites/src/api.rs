@@ -27,14 +27,25 @@ pub fn check(requirement: &str) -> Result<bool> {
     let ours = Project::new(&format!("api-ours-{requirement}"), &ours)?;
 
     let wanted = Docs::build(&real, &["tokio", "tokio-macros"])?.lines("tokio");
-    let crates = ["dejasim-tokio", "dejasim", "dejasim-macros", "dejasim-net", "tokio", "tokio-macros"];
+    let crates = [
+        "dejasim-tokio",
+        "dejasim",
+        "dejasim-macros",
+        "dejasim-net",
+        "tokio",
+        "tokio-macros",
+    ];
     let offered = Docs::build(&ours, &crates)?.lines("dejasim_tokio");
     let missing: Vec<_> = wanted.difference(&offered).collect();
     for line in &missing {
         println!("{line}");
     }
     let version = real.dependency("tokio")?.version;
-    println!("{} of the {} public items of tokio {version} are missing", missing.len(), wanted.len());
+    println!(
+        "{} of the {} public items of tokio {version} are missing",
+        missing.len(),
+        wanted.len()
+    );
     Ok(missing.is_empty())
 }
 
@@ -51,11 +62,18 @@ struct Item<'a> {
 impl Docs {
     fn build(project: &Project, packages: &[&str]) -> Result<Self> {
         let mut cargo = project.command("cargo");
-        cargo.args(["doc", "--no-deps"]).args(packages.iter().flat_map(|name| ["--package", name]));
-        cargo.env("RUSTC_BOOTSTRAP", "1").env("RUSTDOCFLAGS", "-Zunstable-options --output-format json");
+        cargo
+            .args(["doc", "--no-deps"])
+            .args(packages.iter().flat_map(|name| ["--package", name]));
+        cargo
+            .env("RUSTC_BOOTSTRAP", "1")
+            .env("RUSTDOCFLAGS", "-Zunstable-options --output-format json");
         // Both projects write a `tokio.json`, and cargo would take the other's as fresh.
         let folder = build_folder().join(project.root.file_name().expect("a project has a name"));
-        ensure!(cargo.env("CARGO_TARGET_DIR", &folder).status()?.success(), "{cargo:?} failed");
+        ensure!(
+            cargo.env("CARGO_TARGET_DIR", &folder).status()?.success(),
+            "{cargo:?} failed"
+        );
         let mut docs = BTreeMap::new();
         for name in packages.iter().map(|package| package.replace('-', "_")) {
             let json = fs::read(folder.join(format!("doc/{name}.json")))?;
@@ -67,7 +85,11 @@ impl Docs {
     fn lines(&self, name: &str) -> BTreeSet<String> {
         let home = &self.0[name];
         let mut lines = BTreeSet::new();
-        self.describe(self.find(home, &home["root"]).expect("a crate has a root"), "tokio", &mut lines);
+        self.describe(
+            self.find(home, &home["root"]).expect("a crate has a root"),
+            "tokio",
+            &mut lines,
+        );
         lines
     }
 
@@ -81,7 +103,10 @@ impl Docs {
         let (id, _) = home["paths"].as_object()?.iter().find(|(_, known)| {
             known["path"] == wanted["path"] && known["kind"] == wanted["kind"]
         })?;
-        Some(Item { home, json: home["index"].get(id)? })
+        Some(Item {
+            home,
+            json: home["index"].get(id)?,
+        })
     }
 
     fn each<'a>(&'a self, home: &'a Value, ids: &'a Value) -> impl Iterator<Item = Item<'a>> {
@@ -107,7 +132,11 @@ impl Docs {
                 let name = named_type(&details["trait"]);
                 if !UNSTABLE_TRAITS.contains(&name.as_str()) {
                     let target = type_name(&details["for"]);
-                    let target = if details["is_synthetic"] == true || is_self(&target, item) { "" } else { &target };
+                    let target = if details["is_synthetic"] == true || is_self(&target, item) {
+                        ""
+                    } else {
+                        &target
+                    };
                     lines.insert(format!("{path}: impl {name} {target}"));
                 }
             }
@@ -116,13 +145,20 @@ impl Docs {
 
     fn describe_members(&self, item: Item, path: &str, lines: &mut BTreeSet<String>) {
         let (_, inner) = variant(&item.json["inner"]);
-        let members = self.each(item.home, &inner["items"]).chain(self.each(item.home, &inner["variants"]));
+        let members = self
+            .each(item.home, &inner["items"])
+            .chain(self.each(item.home, &inner["variants"]));
         for member in members {
             let import = &member.json["inner"]["use"];
-            let name = import["name"].as_str().or(member.json["name"].as_str()).unwrap_or_default();
+            let name = import["name"]
+                .as_str()
+                .or(member.json["name"].as_str())
+                .unwrap_or_default();
             let member_path = format!("{path}::{name}");
             match self.find(member.home, &import["id"]) {
-                Some(module) if import["is_glob"] == true => self.describe_members(module, path, lines),
+                Some(module) if import["is_glob"] == true => {
+                    self.describe_members(module, path, lines)
+                }
                 Some(imported) => self.describe(imported, &member_path, lines),
                 None => self.describe(member, &member_path, lines),
             }
@@ -145,8 +181,14 @@ fn variant(value: &Value) -> (&str, &Value) {
 }
 
 fn signature(function: &Value) -> String {
-    let inputs: Vec<_> = list(&function["sig"]["inputs"]).map(|input| type_name(&input[1])).collect();
-    let mut line = format!("({}) -> {}", inputs.join(", "), type_name(&function["sig"]["output"]));
+    let inputs: Vec<_> = list(&function["sig"]["inputs"])
+        .map(|input| type_name(&input[1]))
+        .collect();
+    let mut line = format!(
+        "({}) -> {}",
+        inputs.join(", "),
+        type_name(&function["sig"]["output"])
+    );
     for quality in ["is_async", "is_const", "is_unsafe"] {
         if function["header"][quality] == true {
             line.extend([" ", quality]);
@@ -158,19 +200,34 @@ fn signature(function: &Value) -> String {
 fn type_name(json: &Value) -> String {
     match variant(json) {
         ("resolved_path", path) => named_type(path),
-        ("borrowed_ref", to) if to["is_mutable"] == true => format!("&mut {}", type_name(&to["type"])),
+        ("borrowed_ref", to) if to["is_mutable"] == true => {
+            format!("&mut {}", type_name(&to["type"]))
+        }
         ("borrowed_ref", to) => format!("&{}", type_name(&to["type"])),
         ("slice", element) => format!("[{}]", type_name(element)),
-        ("tuple", parts) => format!("({})", list(parts).map(type_name).collect::<Vec<_>>().join(", ")),
+        ("tuple", parts) => format!(
+            "({})",
+            list(parts).map(type_name).collect::<Vec<_>>().join(", ")
+        ),
         ("primitive", name) => name.as_str().unwrap_or_default().to_owned(),
         _ => "_".to_owned(),
     }
 }
 
 fn named_type(path: &Value) -> String {
-    let name = path["path"].as_str().unwrap_or_default().rsplit("::").next().unwrap_or_default();
-    let arguments = list(&path["args"]["angle_bracketed"]["args"]).filter_map(|given| given.get("type"));
+    let name = path["path"]
+        .as_str()
+        .unwrap_or_default()
+        .rsplit("::")
+        .next()
+        .unwrap_or_default();
+    let arguments =
+        list(&path["args"]["angle_bracketed"]["args"]).filter_map(|given| given.get("type"));
     // `Result` has an alias of one argument, so only the first is compared.
     let arguments: Vec<_> = arguments.take(1).map(type_name).collect();
-    if arguments.is_empty() { name.to_owned() } else { format!("{name}<{}>", arguments[0]) }
+    if arguments.is_empty() {
+        name.to_owned()
+    } else {
+        format!("{name}<{}>", arguments[0])
+    }
 }

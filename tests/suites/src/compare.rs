@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 use wait_timeout::ChildExt;
 
-use crate::scratch::{Project, executables};
+use crate::scratch::{Project, executables, json_lines};
 
 const REQUIRED_PERCENT: usize = 95;
 const REAL_TEST_LIMIT: Duration = Duration::from_secs(60);
@@ -48,18 +48,17 @@ impl Run {
     }
 
     fn simulate(&self, project: &Project) -> Result<BTreeMap<String, Value>> {
-        let log = project.root.join("simulated.log");
-        eprintln!("simulating; the log is {}", log.display());
-        let output = project
-            .simulate()?
-            .args(["--strategy", &self.strategy, "--seeds", &self.seeds])
-            .args(["--no-shrink", "--format", "json"])
-            .stderr(fs::File::create(&log)?)
-            .output()?;
-        ensure!(!output.stdout.is_empty(), "no test ran:\n{}", fs::read_to_string(log)?);
-        let lines = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+        let mut command = project.simulate()?;
+        command.args([
+            "--no-shrink",
+            "--strategy",
+            &self.strategy,
+            "--seeds",
+            &self.seeds,
+        ]);
         let name = |line: &Value| format!("{} {}", text(&line["target"]), text(&line["test"]));
-        Ok(lines.map(|line| line.map(|line| (name(&line), line))).collect::<Result<_, _>>()?)
+        let lines = json_lines(project, &mut command)?.into_iter();
+        Ok(lines.map(|line| (name(&line), line)).collect())
     }
 }
 
@@ -73,12 +72,18 @@ fn passing_on_real_tokio(project: &Project) -> Result<Vec<String>> {
     let mut build = project.command("cargo");
     build.args(["test", "--no-run"]).args(&project.test_args);
     let mut passing = Vec::new();
-    for artifact in executables(&mut build)?.into_iter().filter(|built| built.profile.test) {
+    for artifact in executables(&mut build)?
+        .into_iter()
+        .filter(|built| built.profile.test)
+    {
         let binary = artifact.executable.expect("only programs are listed");
         let kept = binary.with_extension("passing");
         if !kept.exists() {
             eprintln!("running {} on real tokio", artifact.target.name);
-            let list = project.command(&binary).args(["--list", "--format", "terse"]).output()?;
+            let list = project
+                .command(&binary)
+                .args(["--list", "--format", "terse"])
+                .output()?;
             let mut names = String::new();
             for line in String::from_utf8(list.stdout)?.lines() {
                 if let Some(test) = line.strip_suffix(": test")
@@ -90,7 +95,11 @@ fn passing_on_real_tokio(project: &Project) -> Result<Vec<String>> {
             fs::write(&kept, names)?;
         }
         let target = &artifact.target.name;
-        passing.extend(fs::read_to_string(kept)?.lines().map(|test| format!("{target} {test}")));
+        passing.extend(
+            fs::read_to_string(kept)?
+                .lines()
+                .map(|test| format!("{target} {test}")),
+        );
     }
     passing.sort();
     Ok(passing)
@@ -99,7 +108,10 @@ fn passing_on_real_tokio(project: &Project) -> Result<Vec<String>> {
 fn passes(project: &Project, binary: &str, test: &str) -> Result<bool> {
     let log = project.root.join("real.log");
     let mut command = project.command(binary);
-    command.args(["--exact", test]).stdout(fs::File::create(&log)?).stderr(Stdio::null());
+    command
+        .args(["--exact", test])
+        .stdout(fs::File::create(&log)?)
+        .stderr(Stdio::null());
     let mut child = command.stdin(Stdio::null()).spawn()?;
     if child.wait_timeout(REAL_TEST_LIMIT)?.is_none() {
         child.kill()?;

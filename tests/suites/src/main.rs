@@ -5,13 +5,16 @@
 //! | `api` | lists the public items of tokio that `dejasim-tokio` lacks |
 //! | `compare` | runs a project's tests on real tokio and on the simulator |
 //! | `published` | makes projects of published crates and their tests |
+//! | `rmcp` | finds known bugs in published releases of rmcp |
 //! | `scratch` | the projects, under `target/suites` |
 
 mod api;
 mod compare;
 mod published;
+mod rmcp;
 mod scratch;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -51,6 +54,11 @@ enum Suite {
     },
     /// Builds rmcp, hyper, axum, reqwest, tonic and their kin on the simulator.
     Ecosystem,
+    /// Finds known bugs in releases of rmcp, and passes the releases that fixed them.
+    RmcpBugs {
+        /// Another file of tests for the same bugs, in place of `cases/rmcp_bugs.rs`.
+        tests: Option<PathBuf>,
+    },
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -58,11 +66,20 @@ fn main() -> anyhow::Result<ExitCode> {
         Suite::TokioTests { groups, tokio, run } => {
             run.compare(&published::tokio_tests(&tokio, &groups)?)?
         }
-        Suite::CrateTests { name, features, with, run } => {
-            run.compare(&published::crate_tests(&name, &features, &with)?)?
-        }
+        Suite::CrateTests {
+            name,
+            features,
+            with,
+            run,
+        } => run.compare(&published::crate_tests(&name, &features, &with)?)?,
         Suite::TokioApi { tokio } => api::check(&tokio)?,
+        Suite::RmcpBugs { tests: None } => rmcp::check(include_str!("../cases/rmcp_bugs.rs"))?,
+        Suite::RmcpBugs { tests: Some(file) } => rmcp::check(&std::fs::read_to_string(file)?)?,
         Suite::Ecosystem => published::ecosystem()?.simulate()?.status()?.success(),
     };
-    Ok(if holds { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if holds {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

@@ -10,8 +10,19 @@ use crate::scratch::Project;
 
 /// What tokio's test files use besides tokio.
 const TOKIO_TEST_DEPENDENCIES: [&str; 13] = [
-    "async-stream", "bytes", "futures", "futures-concurrency", "futures-test", "libc", "nix",
-    "parking_lot", "pin-project-lite", "rand", "socket2", "tempfile", "tokio-stream",
+    "async-stream",
+    "bytes",
+    "futures",
+    "futures-concurrency",
+    "futures-test",
+    "libc",
+    "nix",
+    "parking_lot",
+    "pin-project-lite",
+    "rand",
+    "socket2",
+    "tempfile",
+    "tokio-stream",
 ];
 
 /// tokio's test files, as modules of one binary for each group: linking is most of the cost.
@@ -25,7 +36,10 @@ pub fn tokio_tests(requirement: &str, groups: &[String]) -> Result<Project> {
     for name in TOKIO_TEST_DEPENDENCIES {
         if let Some(dependency) = tokio.dependencies.iter().find(|used| used.name == name) {
             let (version, features) = (&dependency.req, &dependency.features);
-            writeln!(tables, "{name} = {{ version = \"{version}\", features = {features:?} }}")?;
+            writeln!(
+                tables,
+                "{name} = {{ version = \"{version}\", features = {features:?} }}"
+            )?;
         }
     }
     // The files are gated on tokio's features, which are now those of this package.
@@ -43,17 +57,25 @@ pub fn tokio_tests(requirement: &str, groups: &[String]) -> Result<Project> {
     files.sort_by(|a, b| a.file_name().cmp(b.file_name()));
     for group in groups {
         let mut source = String::new();
-        for file in files.iter().filter(|file| file.file_name().starts_with(group)) {
+        for file in files
+            .iter()
+            .filter(|file| file.file_name().starts_with(group))
+        {
             if let Some(module) = file.file_name().strip_suffix(".rs") {
                 writeln!(source, "#[path = {:?}]\nmod {module};", file.path())?;
             }
         }
-        ensure!(!source.is_empty(), "no file in {tests} begins with `{group}`");
+        ensure!(
+            !source.is_empty(),
+            "no file in {tests} begins with `{group}`"
+        );
         // One file reaches its own import of this as `crate::time`.
         source.push_str("use tokio::time;\n");
         let target = group.trim_end_matches('_');
         project.write(format!("tests/{target}.rs"), source)?;
-        project.test_args.extend(["--test".to_owned(), target.to_owned()]);
+        project
+            .test_args
+            .extend(["--test".to_owned(), target.to_owned()]);
     }
     Ok(project)
 }
@@ -62,10 +84,16 @@ pub fn tokio_tests(requirement: &str, groups: &[String]) -> Result<Project> {
 pub fn crate_tests(name: &str, features: &str, with: &[String]) -> Result<Project> {
     let package = fetch(name, "*")?;
     let mut project = Project::empty(&format!("{name}-{}", package.version));
-    let source = package.manifest_path.parent().expect("a manifest is in a folder");
+    let source = package
+        .manifest_path
+        .parent()
+        .expect("a manifest is in a folder");
     copy_sources(source.as_std_path(), Path::new(""), &project)?;
     let manifest = fs::read_to_string(&package.manifest_path)?;
-    project.write_manifest(&format!("{manifest}\n[dev-dependencies]\n{}", with.join("\n")))?;
+    project.write_manifest(&format!(
+        "{manifest}\n[dev-dependencies]\n{}",
+        with.join("\n")
+    ))?;
     project.test_args = ["--tests", "--features", features].map(String::from).into();
     Ok(project)
 }
