@@ -17,7 +17,7 @@
 //!
 //! | Folder | Job | Public names |
 //! |---|---|---|
-//! | `api` | what simulated code calls | [`task`], [`time`], [`random`], [`load`], [`select!`], [`race`], [`Node`], [`ext`] |
+//! | `api` | what simulated code calls | [`task`], [`time`], [`random`], [`load`], [`select!`], [`race`], [`always!`], [`sometimes!`], [`buggify!`], [`invariant`], [`Node`], [`ext`] |
 //! | `world` | one run: tasks, clock, choices, nodes | |
 //! | `search` | strategies, and stored schedules | [`search`] |
 //! | `sweep` | many runs: options, workers, proof | [`macro@test`], [`Sim`], [`Options`] |
@@ -38,13 +38,16 @@ mod world;
 
 pub use api::node::Node;
 pub use api::select::race;
+#[doc(hidden)]
+pub use api::steer;
+pub use api::steer::invariant;
 pub use api::task::{spawn, spawn_blocking, yield_now};
 pub use api::{ext, load, random, task, time};
 pub use dejasim_macros::{select, test};
 pub use report::logs::log_layer;
 pub use report::{
-    Divergence, Escaped, Event, EventKind, Failure, FailureKind, Fingerprint, Outcome, Queue,
-    QueuedTask, Report, Run, Shrunk, TaskLabel, WaitingTask, short_site,
+    Divergence, Escaped, Event, EventKind, Exhaustion, Failure, FailureKind, Fingerprint, Outcome,
+    Queue, QueuedTask, Report, Run, Shrunk, Sometimes, TaskLabel, WaitingTask, short_site,
 };
 pub use search::StrategyName;
 pub use sweep::cores::CORES_VARIABLE;

@@ -36,7 +36,7 @@ const FLAGS: &[(&str, Option<&str>, &str)] = &[
     (
         "strategy",
         Some("NAME"),
-        "How the next task is picked; `fifo` is the calm order",
+        "How tasks are picked: mix, fifo (calm), uniform, pct, pos, urw, pace or hold",
     ),
     (
         "load",
@@ -64,6 +64,21 @@ const FLAGS: &[(&str, Option<&str>, &str)] = &[
         "Report a failure as found, without reducing it",
     ),
     ("no_kept", None, "Leave out the failures that `keep` stored"),
+    (
+        "exhaustive",
+        Some("N"),
+        "In place of seeds, run every schedule with up to N deviations",
+    ),
+    (
+        "max_schedules",
+        Some("N"),
+        "How many runs an exhaustive search may take [default: 100000]",
+    ),
+    (
+        "allow_unreached",
+        None,
+        "Pass a sweep that never reached one of its `sometimes!`",
+    ),
     (
         "allow_detached_panics",
         None,

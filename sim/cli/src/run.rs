@@ -144,9 +144,9 @@ impl<'a> Case<'a> {
         let output = without_libtest(&printed, &self.test);
         let (outcome, mut detail) = judge(report, status, finished, &output);
 
-        let seed = match &detail {
-            Detail::Swept(report) => report.run.as_ref().map(|run| run.seed),
-            Detail::Native | Detail::Broken(_) => None,
+        let seeds = match &detail {
+            Detail::Swept(report) => report.replay_seeds(),
+            Detail::Native | Detail::Broken(_) => Vec::new(),
         };
         let mut given = self.given.clone();
         if let Detail::Swept(report) = &detail
@@ -154,7 +154,7 @@ impl<'a> Case<'a> {
         {
             given = given.with("strategy", margins.strategy);
         }
-        let mut replay = self.session.replay_command(&self.test, seed, &given);
+        let mut replay = self.session.replay_command(&self.test, &seeds, &given);
         if let Detail::Swept(report) = &mut detail {
             replay::save(report, &self.test, self.session)?;
             // A seed alone does not give the run that a file holds.

@@ -136,7 +136,7 @@ impl Session {
     }
 
     /// The shell command that runs `test` again, with the options that manifests do not supply.
-    pub fn replay_command(&self, test: &Test, seed: Option<u64>, given: &Overrides) -> String {
+    pub fn replay_command(&self, test: &Test, seeds: &[(&str, u64)], given: &Overrides) -> String {
         let (args, binary) = (&self.project.cargo.args, test.binary);
         // Narrowing several packages to one could change which features are on, and so the code.
         let mut words = args.package_arguments();
@@ -152,8 +152,10 @@ impl Session {
         words.extend((binary.kind != "lib").then(|| binary.target.clone()));
         words.extend(args.compile_arguments());
         words.extend(args.setup_arguments());
-        if let Some(seed) = seed {
-            words.extend(["--seed".into(), seed.to_string()]);
+        for (name, number) in seeds {
+            words.extend([format!("--{}", name.replace('_', "-")), number.to_string()]);
+        }
+        if !seeds.is_empty() {
             words.extend(given.replay_flags());
         }
         words.extend(["--".into(), "--exact".into(), test.name.clone()]);

@@ -7,6 +7,7 @@ pub mod load;
 pub(crate) mod node;
 pub mod random;
 pub(crate) mod select;
+pub mod steer;
 pub mod task;
 pub mod time;
 pub(crate) mod timer;

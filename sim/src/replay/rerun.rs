@@ -7,7 +7,7 @@ use super::course::Course;
 use super::file::Header;
 use super::{ReplayFile, Replayed, TestId, Verdict, Versions, kept, nearby};
 use crate::report::record::Recording;
-use crate::report::{Event, EventKind, FailureKind, Outcome, Report, Run};
+use crate::report::{Event, EventKind, Outcome, Report, Run};
 use crate::search::Deviation;
 use crate::sweep::examine::{self, examine};
 use crate::sweep::job::{Job, Plan};
@@ -59,7 +59,9 @@ pub(crate) fn sweep_or_replay(
         }
     }
     let mut report = examine(lab, options)?;
-    if let (Outcome::Failed, Some(run)) = (report.outcome, &report.run) {
+    if let (Outcome::Failed, Some(run)) = (report.outcome, &report.run)
+        && !report.is_unreached()
+    {
         let (settings, seeds) = (options.settings, report.seeds_run);
         let shrunk = report.shrunk.as_ref().map(|shrunk| &shrunk.run);
         let shrunk = shrunk.filter(|run| run.deviations.len() <= MAX_STORED_CHOICES);
@@ -318,12 +320,7 @@ impl<'a> Rerun<'a> {
         }
         let mut report = Report::new(self.lab.test.name.clone(), self.runner.isolation());
         report.seeds_run = 1;
-        report.outcome = match proof.failure.as_ref().map(|failure| failure.kind) {
-            _ if proof.fingerprint != finding.run.fingerprint => Outcome::Nondeterministic,
-            None => Outcome::Passed,
-            Some(FailureKind::Unsupported) => Outcome::Unsupported,
-            Some(_) => Outcome::Failed,
-        };
+        report.outcome = Outcome::of(&finding.run, &proof);
         if report.outcome == Outcome::Failed {
             let (file, script) = (self.file, finding.script.as_deref());
             report.recording =

@@ -31,6 +31,10 @@ pub enum FailureKind {
     Exit,
     /// The test did something that the simulator does not model.
     Unsupported,
+    /// An `always!` or an invariant was false.
+    Invariant,
+    /// No seed of the sweep reached a `sometimes!`.
+    Unreached,
 }
 
 impl FailureKind {

@@ -1,6 +1,7 @@
 //! What runs and sweeps report: events, failures, fingerprints, and their text.
 
 pub(crate) mod backtrace;
+mod coverage;
 mod divergence;
 mod event;
 mod explain;
@@ -17,6 +18,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use coverage::{Exhaustion, Sometimes};
 pub use divergence::Divergence;
 pub use event::{Event, EventKind};
 pub use failure::{Failure, FailureKind, TaskLabel, WaitingTask};
@@ -91,6 +93,8 @@ pub struct Run {
     /// The sum of its timeouts, if its events went there and not into `trace`.
     #[serde(skip)]
     pub(crate) tally: crate::margins::Tally,
+    /// Each `sometimes!` that it came by, with 1 if that was reached.
+    pub sometimes: Vec<Sometimes>,
     #[serde(skip)]
     pub(crate) openings: Vec<Opening>,
 }
@@ -122,6 +126,18 @@ pub enum Outcome {
     Nondeterministic,
 }
 
+impl Outcome {
+    /// The verdict on a run, given its repetition in a new process.
+    pub(crate) fn of(run: &Run, proof: &Run) -> Outcome {
+        match proof.failure.as_ref().map(|failure| failure.kind) {
+            _ if proof.fingerprint != run.fingerprint => Outcome::Nondeterministic,
+            None => Outcome::Passed,
+            Some(FailureKind::Unsupported) => Outcome::Unsupported,
+            Some(_) => Outcome::Failed,
+        }
+    }
+}
+
 /// The result of a sweep. Its `Display` is the report that a user reads.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -142,6 +158,10 @@ pub struct Report {
     /// How many deviations from the calm run the failure has, after any shrinking. `None` for a
     /// run that is too long to record them.
     pub decisions: Option<usize>,
+    /// Each `sometimes!` that a seed came by, and how many seeds reached it.
+    pub sometimes: Vec<Sometimes>,
+    /// What was covered, if the option `exhaustive` took the place of seeds.
+    pub exhaustion: Option<Exhaustion>,
     /// Whether the calm order passes, where a seed failed and that could be tried.
     pub passes_under_fifo: Option<bool>,
     /// Where two runs of the seed part, if the test is non-deterministic.
@@ -171,6 +191,8 @@ impl Report {
             run: None,
             shrunk: None,
             decisions: None,
+            sometimes: Vec::new(),
+            exhaustion: None,
             margins: None,
             passes_under_fifo: None,
             divergence: None,
@@ -187,11 +209,28 @@ impl Report {
         self.run.as_ref()?.failure.as_ref()
     }
 
+    /// Whether the sweep failed as a whole, because no seed reached a `sometimes!`.
+    pub fn is_unreached(&self) -> bool {
+        self.failure()
+            .is_some_and(|failure| failure.kind == FailureKind::Unreached)
+    }
+
+    /// The options that pick the seeds which give this result again.
+    pub fn replay_seeds(&self) -> Vec<(&'static str, u64)> {
+        match &self.run {
+            Some(run) if self.is_unreached() => {
+                vec![("first_seed", run.seed), ("seeds", self.seeds_run)]
+            }
+            Some(run) => vec![("seed", run.seed)],
+            None => Vec::new(),
+        }
+    }
+
     /// The seed that did not pass.
     pub fn failing_seed(&self) -> Option<u64> {
         self.run
             .as_ref()
-            .filter(|_| self.outcome != Outcome::Passed)
+            .filter(|_| self.outcome != Outcome::Passed && !self.is_unreached())
             .map(|run| run.seed)
     }
 }

@@ -8,7 +8,7 @@ use std::io::{self, BufRead};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::{Event, EventKind, Failure, FailureKind, Fingerprint, Run};
+use super::{Event, EventKind, Failure, FailureKind, Fingerprint, Run, Sometimes};
 use crate::margins::Tallying;
 use crate::search::{Deviation, Opening, Step};
 use crate::world::{Site, World};
@@ -112,6 +112,7 @@ const EVENT: u8 = b'e';
 const DEVIATION: u8 = b'd';
 const OPENING: u8 = b'o';
 const TALLY: u8 = b't';
+const SOMETIMES: u8 = b's';
 const VERDICT: u8 = b'v';
 /// Ends a piece of text. It does not occur in UTF-8.
 const END_OF_TEXT: u8 = 0xff;
@@ -191,6 +192,13 @@ impl Recorder {
         let mut out = Out(&*self.sink);
         out.head(DEVIATION, []);
         out.json(&deviation);
+    }
+
+    pub fn sometimes(&mut self, label: &str, site: Site, reached: bool) {
+        let mut out = Out(&*self.sink);
+        out.head(SOMETIMES, [reached as u64]);
+        out.text(&label);
+        out.text(site);
     }
 
     #[cold]
@@ -349,6 +357,7 @@ pub(crate) fn pad(sink: &dyn Fn(&[u8])) {
 /// Reads the record of one run.
 pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
     let (mut trace, mut deviations, mut openings) = (Vec::new(), Vec::new(), Vec::new());
+    let mut sometimes = Vec::new();
     let mut tallying: Option<Tallying> = None;
     loop {
         let mut tag = [0];
@@ -394,6 +403,11 @@ pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
             TALLY => tallying = Some(Tallying::default()),
             DEVIATION => deviations.push(serde_json::from_str(&read_text(input)?)?),
             OPENING => openings.push(serde_json::from_str(&read_text(input)?)?),
+            SOMETIMES => {
+                let [seeds] = read_numbers(input)?;
+                let (label, site) = (read_text(input)?, read_text(input)?);
+                Sometimes { label, site, seeds }.add_to(&mut sometimes);
+            }
             VERDICT => {
                 let [seed, fingerprint, steps, time, failed] = read_numbers(input)?;
                 let failure = if failed == 0 {
@@ -413,6 +427,7 @@ pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
                     trace,
                     deviations,
                     openings,
+                    sometimes,
                 });
             }
             END_OF_TEXT => {}

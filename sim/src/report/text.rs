@@ -209,7 +209,7 @@ impl Display for Shrunk {
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.write_findings(f)?;
-        if self.failing_seed().is_none() {
+        if self.outcome == Outcome::Passed {
             return Ok(());
         }
         if let Some(path) = &self.replay_file {
@@ -226,6 +226,15 @@ impl Report {
     }
 
     fn write_findings(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if let Some(exhaustion) = &self.exhaustion {
+            writeln!(f, "exhaustive search {exhaustion}")?;
+            if self.outcome == Outcome::Passed {
+                return Ok(());
+            }
+        }
+        if let Some(failure) = self.failure().filter(|_| self.is_unreached()) {
+            return failure.fmt(f);
+        }
         if let Some(replayed) = &self.replayed {
             match self.outcome {
                 Outcome::Passed => return replayed.fmt(f),

@@ -7,6 +7,7 @@
 //! | `script` | a run as deviations from the calm one |
 //! | `shrink`, `exhaust` | searches over scripts |
 
+mod exhaust;
 mod plain;
 mod ranked;
 mod rankings;
@@ -23,6 +24,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use exhaust::exhaust;
 pub(crate) use plain::Fifo;
 pub(crate) use rankings::{Length, Lengths};
 pub use rng::Rng;

@@ -146,6 +146,11 @@ impl Sim {
         self.option("faults", faults)
     }
 
+    /// In place of seeds, runs every schedule with up to `deviations` from the calm one.
+    pub fn exhaustive(self, deviations: u32) -> Sim {
+        self.option("exhaustive", deviations)
+    }
+
     /// How many polls a run may take.
     pub fn max_steps(self, steps: u64) -> Sim {
         self.option("max_steps", steps)
@@ -251,7 +256,8 @@ impl Sim {
                 if let Some(margins) = &report.margins {
                     variables.push(("strategy", margins.strategy.to_string()));
                 }
-                let command = || replay_command(run.seed, &variables, libtest_name().as_deref());
+                let seeds = report.replay_seeds();
+                let command = || replay_command(&seeds, &variables, libtest_name().as_deref());
                 report.replay = self
                     .replay
                     .map_or_else(command, |command| command(run.seed));

@@ -82,6 +82,11 @@ fn publish(mut result: Result<Report, Error>) -> Option<String> {
     {
         print!("{margins}");
     }
+    if let (Ok(report), None) = (result, &failure)
+        && report.exhaustion.is_some()
+    {
+        print!("{report}");
+    }
     if let Some(run) = result.as_ref().ok().and_then(|report| report.run.as_ref()) {
         let mut asked = super::Options::default();
         if asked.read_environment().is_ok() && asked.trace {

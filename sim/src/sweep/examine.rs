@@ -2,9 +2,9 @@
 
 use super::job::{Job, Plan};
 use super::runner::{Lab, Runner};
-use super::{Error, Options, Settings, reduce, scan};
+use super::{Error, Options, Settings, exhaustive, reduce, scan};
 use crate::report::record::Recording;
-use crate::report::{Divergence, EventKind, FailureKind, Outcome, Report, Run};
+use crate::report::{Divergence, EventKind, FailureKind, Outcome, Report, Run, Sometimes};
 use crate::search::StrategyName;
 
 /// A report's trace begins this many steps before the end of the run.
@@ -15,6 +15,22 @@ pub(super) const TRACED_STEPS: u64 = 1_000_000;
 const DIVERGENCE_TRIES: usize = 4;
 
 pub(crate) fn examine(lab: &Lab<'_>, options: &Options) -> Result<Report, Error> {
+    let mut report = match options.exhaustive {
+        Some(bound) => exhaustive::examine(lab, options, bound)?,
+        None => examine_seeds(lab, options)?,
+    };
+    let is_partial = options.seed.is_some() || options.shard.is_some();
+    if report.outcome == Outcome::Passed
+        && !(options.allow_unreached || is_partial)
+        && let Some(run) = &mut report.run
+        && let Some(failure) = Sometimes::judge(&report.sometimes, report.seeds_run)
+    {
+        (run.failure, report.outcome) = (Some(failure), Outcome::Failed);
+    }
+    Ok(report)
+}
+
+fn examine_seeds(lab: &Lab<'_>, options: &Options) -> Result<Report, Error> {
     let (first_seed, seeds) = options.seed_span();
     let mut report = Report::new(lab.test.name.clone(), lab.isolation);
     let job = Job {
@@ -25,6 +41,9 @@ pub(crate) fn examine(lab: &Lab<'_>, options: &Options) -> Result<Report, Error>
     let mut subject = None;
     let mut runner = scan::scan(lab, &job, &Plan::default(), workers, &mut |run| {
         report.seeds_run += 1;
+        run.sometimes
+            .iter()
+            .for_each(|it| it.add_to(&mut report.sometimes));
         if options.fingerprints {
             report.fingerprints.push(run.fingerprint);
         }

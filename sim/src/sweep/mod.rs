@@ -5,6 +5,7 @@ pub(crate) mod cores;
 mod count;
 pub(crate) mod entry;
 pub(crate) mod examine;
+mod exhaustive;
 pub(crate) mod job;
 pub(crate) mod options;
 mod pilot;

@@ -142,6 +142,12 @@ pub struct Options {
     pub shrink: bool,
     /// Whether the project's kept failures run before the seeds.
     pub kept: bool,
+    /// In place of seeds, run every schedule with up to this many deviations from the calm one.
+    pub exhaustive: Option<u32>,
+    /// How many runs an exhaustive search may take.
+    pub max_schedules: u64,
+    /// Whether a sweep passes although a `sometimes!` was never reached. One seed or a shard always does.
+    pub allow_unreached: bool,
     /// Whether the report holds the whole trace of its seed, and not only the end.
     pub trace: bool,
     /// Whether the report lists every seed's fingerprint.
@@ -160,6 +166,9 @@ impl Default for Options {
             workers: None,
             isolation: Isolation::default(),
             shrink: true,
+            exhaustive: None,
+            max_schedules: 100_000,
+            allow_unreached: false,
             kept: true,
             trace: false,
             fingerprints: false,
@@ -206,6 +215,16 @@ const SETTERS: &[(&str, Setter)] = &[
     }),
     ("no_kept", |options, text| {
         flag(text).map(|off| options.kept = !off)
+    }),
+    ("exhaustive", |options, text| {
+        let bound = text.parse().map(|bound| options.exhaustive = Some(bound));
+        bound.map_err(|_| "expected a number of deviations, such as 2".into())
+    }),
+    ("max_schedules", |options, text| {
+        positive(text).map(|runs| options.max_schedules = runs)
+    }),
+    ("allow_unreached", |options, text| {
+        flag(text).map(|on| options.allow_unreached = on)
     }),
     ("trace", |options, text| {
         flag(text).map(|on| options.trace = on)

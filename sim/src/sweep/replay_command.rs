@@ -20,11 +20,14 @@ pub(crate) fn quote(word: &str) -> Cow<'_, str> {
 
 /// `variables` are the options that came from the environment, and `test` is libtest's name.
 pub(super) fn replay_command(
-    seed: u64,
+    seeds: &[(&str, u64)],
     variables: &[(&str, String)],
     test: Option<&str>,
 ) -> String {
-    let mut words = vec![format!("DEJASIM_SEED={seed}")];
+    let mut words = Vec::new();
+    for (name, number) in seeds {
+        words.push(format!("{}={number}", Options::variable(name)));
+    }
     let replayed = variables
         .iter()
         .filter(|(name, _)| Options::is_replayed(name));

@@ -4,6 +4,7 @@
 //! values back, and the caller deals with them once the borrow has ended.
 
 pub(crate) mod blocking;
+mod checks;
 mod choices;
 pub(crate) mod clock;
 pub(crate) mod cost;
@@ -96,6 +97,7 @@ pub(crate) struct World {
     pub stalls: load::Stalls,
     pub resources: resources::Resources,
 
+    pub checks: checks::Checks,
     pub groups: groups::Groups,
     pub nodes: Vec<nodes::NodeState>,
     pub futexes: blocking::Futexes,
@@ -144,6 +146,7 @@ impl World {
             chooser,
             order: Default::default(),
             last: Step { task: 0, step: 0 },
+            checks: Default::default(),
             groups: Default::default(),
             nodes: Vec::new(),
             futexes: Default::default(),

@@ -108,6 +108,11 @@ impl World {
     #[inline(always)]
     pub fn next(&mut self) -> Next {
         self.current = NONE;
+        if self.checks.invariants.is_some()
+            && let Some(check) = self.due_check()
+        {
+            return check;
+        }
         if !self.order.deferred.is_empty()
             && (self.steps >= self.order.deferred_until || self.strategy.ends_yields())
         {

@@ -92,6 +92,7 @@ impl<'a> Tally<'a> {
             .with("workers", 1)
             .with("fingerprints", true)
             .with("no_shrink", true)
+            .with("allow_unreached", true)
             .with("no_kept", true)
     }
 

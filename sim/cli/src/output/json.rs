@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use dejasim::replay::Verdict as Became;
-use dejasim::{Fingerprint, Outcome};
+use dejasim::{Exhaustion, Fingerprint, Outcome, Sometimes};
 use serde::Serialize;
 
 use crate::run::{Detail, Verdict};
@@ -30,6 +30,10 @@ pub struct Line<'a> {
     fingerprint: Option<Fingerprint>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub fingerprints: &'a [Fingerprint],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub sometimes: &'a [Sometimes],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exhaustive: Option<Exhaustion>,
 }
 
 /// What a test that did not pass adds to its line.
@@ -63,6 +67,8 @@ impl<'a> Line<'a> {
             problem: (verdict.outcome != Outcome::Passed).then(|| Problem::new(verdict)),
             fingerprint: of_one_seed.and_then(|report| Some(report.run.as_ref()?.fingerprint)),
             fingerprints: report.map_or(&[], |report| &report.fingerprints),
+            sometimes: report.map_or(&[], |report| &report.sometimes),
+            exhaustive: report.and_then(|report| report.exhaustion),
         }
     }
 }

@@ -39,6 +39,10 @@ pub fn clock(duration: Duration) -> String {
 pub fn status(verdict: &Verdict) -> String {
     let seeds = match verdict.report() {
         None => "not simulated".into(),
+        Some(dejasim::Report {
+            exhaustion: Some(exhaustion),
+            ..
+        }) => exhaustion.to_string(),
         Some(report) => report.failing_seed().map_or_else(
             || shell::count(report.seeds_run, "seed"),
             |seed| format!("seed {seed}"),

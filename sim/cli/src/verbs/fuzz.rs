@@ -44,7 +44,7 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 impl Fuzz {
     pub fn run(self) -> Result<Status> {
         let mut request = self.sweep.request()?;
-        for name in ["seed", "seeds"] {
+        for name in ["seed", "seeds", "exhaustive"] {
             ensure!(
                 !request.options.contains(name),
                 "fuzz picks its own seeds, so `{name}` has no meaning here; use --for, or `cargo dejasim test --{name}`"

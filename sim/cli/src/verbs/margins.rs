@@ -131,7 +131,7 @@ impl<'a> Line<'a> {
             seed: tightest.seed.to_string(),
             replay: case
                 .session
-                .replay_command(test, Some(tightest.seed), &given),
+                .replay_command(test, &[("seed", tightest.seed)], &given),
         }
     }
 }
