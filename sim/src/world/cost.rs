@@ -52,6 +52,11 @@ impl Tail {
         }
     }
 
+    /// The longest time that it gives.
+    pub fn max(self) -> Duration {
+        Duration::from_nanos(self.max)
+    }
+
     fn checked(p50: Duration, p99: Duration, max: Duration) -> Result<Tail, String> {
         if (p50.is_zero() && !max.is_zero()) || p50 > p99 || p99 > max {
             return Err(format!(
