@@ -8,6 +8,7 @@ mod footprint;
 mod fuzz;
 mod isolation;
 mod margins;
+mod network;
 mod projects;
 mod tokio;
 mod tutorial;

@@ -39,6 +39,8 @@ fn answer(number: i64, arguments: Arguments) -> Option<isize> {
             ext::NAME_LOOKUP => return Some(addresses::look_up(arguments) as isize),
             SYS_socket | SYS_socketpair => sockets::open(number, arguments),
             SYS_poll => sockets::poll(arguments),
+            SYS_open => processes::reopen(arguments[0]),
+            SYS_openat => processes::reopen(arguments[1]),
             SYS_kill => processes::kill(arguments),
             SYS_wait4 => processes::wait(arguments),
             SYS_epoll_ctl if arguments[2] as RawFd >= descriptors::FIRST => ext::unsupported(
