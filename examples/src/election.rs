@@ -60,12 +60,21 @@ struct Observer {
 impl Observer {
     fn elected(&self, term: u64, leader: usize) {
         let first = *self.leaders.borrow_mut().entry(term).or_insert(leader);
-        assert!(first == leader, "term {term} has two leaders: {} and {}", NAMES[first], NAMES[leader]);
+        assert!(
+            first == leader,
+            "term {term} has two leaders: {} and {}",
+            NAMES[first],
+            NAMES[leader]
+        );
     }
 
     async fn agreement(&self) {
         self.beliefs.iter().for_each(|belief| belief.set(None));
-        while !self.beliefs.iter().all(|belief| belief.get().is_some() && *belief == self.beliefs[0]) {
+        while !self
+            .beliefs
+            .iter()
+            .all(|belief| belief.get().is_some() && *belief == self.beliefs[0])
+        {
             sleep(HEARTBEAT).await;
         }
     }
@@ -93,7 +102,10 @@ impl Member {
         let mut buffer = [0; 128];
         loop {
             match timeout_at(self.deadline, self.socket.recv_from(&mut buffer)).await {
-                Ok(received) => self.hear(serde_json::from_slice(&buffer[..received?.0])?).await?,
+                Ok(received) => {
+                    self.hear(serde_json::from_slice(&buffer[..received?.0])?)
+                        .await?
+                }
                 Err(_) if self.leads => self.lead().await?,
                 Err(_) => self.stand().await?,
             }
@@ -102,7 +114,10 @@ impl Member {
 
     fn record(&mut self, term: u64, vote: Option<usize>) {
         self.ballot = Ballot { term, vote };
-        self.disk.set(Ballot { term, vote: vote.filter(|_| self.votes == Votes::OnDisk) });
+        self.disk.set(Ballot {
+            term,
+            vote: vote.filter(|_| self.votes == Votes::OnDisk),
+        });
     }
 
     async fn hear(&mut self, Message { from, term, say }: Message) -> io::Result<()> {
@@ -151,8 +166,15 @@ impl Member {
     }
 
     async fn send(&self, to: usize, say: Say) -> io::Result<()> {
-        let message = serde_json::to_vec(&Message { from: self.me, term: self.ballot.term, say })?;
-        self.socket.send_to(&message, (NAMES[to], PORT)).await.map(drop)
+        let message = serde_json::to_vec(&Message {
+            from: self.me,
+            term: self.ballot.term,
+            say,
+        })?;
+        self.socket
+            .send_to(&message, (NAMES[to], PORT))
+            .await
+            .map(drop)
     }
 }
 
@@ -167,12 +189,26 @@ pub async fn survive_outages(votes: Votes) {
             async move {
                 let socket = UdpSocket::bind(("0.0.0.0", PORT)).expect("a crash frees the port");
                 let (ballot, deadline) = (disk.get(), election_deadline());
-                let member = Member { me, votes, disk, observer, socket, ballot, leads: false, deadline };
+                let member = Member {
+                    me,
+                    votes,
+                    disk,
+                    observer,
+                    socket,
+                    ballot,
+                    leads: false,
+                    deadline,
+                };
                 member.run().await.expect("the socket works");
             }
         });
     }
-    Outages::among(nodes).partitions().crashes().every(20 * MS..=200 * MS).lasting(MS..=400 * MS).start();
+    Outages::among(nodes)
+        .partitions()
+        .crashes()
+        .every(20 * MS..=200 * MS)
+        .lasting(MS..=400 * MS)
+        .start();
     sleep(Duration::from_secs(5)).await;
     heal_and_finish_within(Duration::from_secs(5), observer.agreement()).await;
 }

@@ -30,7 +30,9 @@ async fn the_client_passes_the_battery() {
                 maximum: call.timeout,
                 on_progress: Some(&mut |_| ()),
             };
-            Ok(client.call_tool_with(&call.tool, call.arguments, options).await?)
+            Ok(client
+                .call_tool_with(&call.tool, call.arguments, options)
+                .await?)
         })
     })
     .monitor(Monitor::strict)

@@ -10,7 +10,16 @@ async fn no_term_has_two_leaders_and_one_is_elected_after_healing() {
 
 #[test]
 fn a_vote_that_a_crash_loses_gives_a_term_two_leaders() {
-    let report = Sim::new().seeds(2000).sweep(|| survive_outages(Votes::InMemory)).unwrap();
+    let report = Sim::new()
+        .seeds(2000)
+        .sweep(|| survive_outages(Votes::InMemory))
+        .unwrap();
     println!("{report}");
-    assert!(report.failure().unwrap().message.contains("has two leaders"));
+    assert!(
+        report
+            .failure()
+            .unwrap()
+            .message
+            .contains("has two leaders")
+    );
 }

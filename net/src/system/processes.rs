@@ -84,8 +84,13 @@ pub(super) unsafe fn transfer(number: i64, arguments: Arguments) -> Option<Answe
 /// `path` must be null or a C string.
 pub(super) unsafe fn reopen(path: usize) -> Option<Answer> {
     // SAFETY: as the caller promised.
-    match unsafe { std::ffi::CStr::from_ptr((path as *const c_char).as_ref()?) }.to_bytes().strip_prefix(b"/proc/self/fd/")? {
-        &[digit @ b'0'..=b'2'] => Stream::current((digit - b'0').into()).is_redirected().then(|| fail(ENOENT)),
+    match unsafe { std::ffi::CStr::from_ptr((path as *const c_char).as_ref()?) }
+        .to_bytes()
+        .strip_prefix(b"/proc/self/fd/")?
+    {
+        &[digit @ b'0'..=b'2'] => Stream::current((digit - b'0').into())
+            .is_redirected()
+            .then(|| fail(ENOENT)),
         _ => None,
     }
 }

@@ -12,29 +12,54 @@ use crate::{MS, SECOND, echo, echo_node, trace_of};
 async fn traffic() {
     echo_node("server").await;
     let socket = UdpSocket::bind("127.0.0.1:9").unwrap();
-    let Ok(mut stream) = TcpStream::connect("server:7").await else { return };
+    let Ok(mut stream) = TcpStream::connect("server:7").await else {
+        return;
+    };
     for round in 0..10 {
         socket.send_to(b"datagram", "127.0.0.1:9").await.unwrap();
         let mut echoed = [0; 20];
-        if stream.write_all(&[round; 20]).await.is_err() || stream.read_exact(&mut echoed).await.is_err() {
+        if stream.write_all(&[round; 20]).await.is_err()
+            || stream.read_exact(&mut echoed).await.is_err()
+        {
             return;
         }
         assert_eq!(echoed, [round; 20]);
     }
 }
 
-fn faults_of<F: Future<Output = ()> + 'static>(sim: &Sim, seed: u64, test: fn() -> F) -> Vec<String> {
-    let faults = trace_of(sim, seed, test).into_iter().filter(|event| event.kind == EventKind::Fault);
+fn faults_of<F: Future<Output = ()> + 'static>(
+    sim: &Sim,
+    seed: u64,
+    test: fn() -> F,
+) -> Vec<String> {
+    let faults = trace_of(sim, seed, test)
+        .into_iter()
+        .filter(|event| event.kind == EventKind::Fault);
     faults.map(|event| event.text).collect()
 }
 
 #[test]
 fn every_kind_of_fault_strikes_in_some_seeds_and_is_off_in_others() {
     let sim = Sim::new().faults(true);
-    let runs: Vec<_> = (0..100).map(|seed| faults_of(&sim, seed, traffic).join("\n")).collect();
-    for words in ["read cut", "write cut", "buffer of only", "delayed by", "read stalled", " reset", "refused", ":9 lost", "repeated"] {
+    let runs: Vec<_> = (0..100)
+        .map(|seed| faults_of(&sim, seed, traffic).join("\n"))
+        .collect();
+    for words in [
+        "read cut",
+        "write cut",
+        "buffer of only",
+        "delayed by",
+        "read stalled",
+        " reset",
+        "refused",
+        ":9 lost",
+        "repeated",
+    ] {
         let struck = runs.iter().filter(|faults| faults.contains(words)).count();
-        assert!((1..90).contains(&struck), "{words:?} is in {struck} of 100 seeds");
+        assert!(
+            (1..90).contains(&struck),
+            "{words:?} is in {struck} of 100 seeds"
+        );
     }
 }
 
@@ -49,7 +74,10 @@ fn healing_ends_the_option_too() {
         heal();
         traffic().await
     };
-    assert!((0..20).all(|seed| faults_of(&Sim::new().faults(true), seed, healed) == ["heals everything"]));
+    assert!(
+        (0..20)
+            .all(|seed| faults_of(&Sim::new().faults(true), seed, healed) == ["heals everything"])
+    );
 }
 
 async fn one_message(whole: bool) {
@@ -68,7 +96,14 @@ async fn one_message(whole: bool) {
 fn code_that_trusts_one_read_is_caught_and_shrinks_to_one_fault() {
     Sim::new().check(|| one_message(false));
     Sim::new().faults(true).check(|| one_message(true));
-    assert_eq!(Sim::new().faults(true).sweep(|| one_message(false)).unwrap().decisions, Some(1));
+    assert_eq!(
+        Sim::new()
+            .faults(true)
+            .sweep(|| one_message(false))
+            .unwrap()
+            .decisions,
+        Some(1)
+    );
 }
 
 #[test]
@@ -89,13 +124,20 @@ fn a_future_is_dropped_at_each_of_its_awaits_in_some_seed() {
             panic!("{passed}") as ()
         })
     };
-    let reached: BTreeSet<_> = (0..600).map(|seed| run(seed).failure.unwrap().message).collect();
+    let reached: BTreeSet<_> = (0..600)
+        .map(|seed| run(seed).failure.unwrap().message)
+        .collect();
     assert!(reached.iter().eq(["0", "1", "2", "3", "4"]), "{reached:?}");
 }
 
 #[dejasim::test]
 async fn healing_repairs_releases_restarts_and_resumes() {
-    let nodes = [echo_node("a").await, echo_node("b").await, echo_node("c").await, echo_node("d").await];
+    let nodes = [
+        echo_node("a").await,
+        echo_node("b").await,
+        echo_node("c").await,
+        echo_node("d").await,
+    ];
     partition(Node::current(), nodes[0]);
     hold(Node::current(), nodes[1]);
     nodes[2].crash();
@@ -103,7 +145,9 @@ async fn healing_repairs_releases_restarts_and_resumes() {
     heal_and_finish_within(SECOND, async {
         sleep(MS).await;
         for node in nodes {
-            echo(&TcpStream::connect((node, 7)).await.unwrap()).await.unwrap();
+            echo(&TcpStream::connect((node, 7)).await.unwrap())
+                .await
+                .unwrap();
         }
     })
     .await;
@@ -118,6 +162,16 @@ async fn what_stays_stuck_after_healing_fails_the_test() {
 #[dejasim::test(faults = true)]
 async fn a_channel_loses_nothing_under_the_option() {
     let (mut sender, receiver) = channel();
-    spawn(async move { sender.send_all(&mut futures::stream::iter(0..20).map(Ok)).await });
-    assert!(timeout(SECOND, receiver.collect::<Vec<_>>()).await.unwrap().into_iter().eq(0..20));
+    spawn(async move {
+        sender
+            .send_all(&mut futures::stream::iter(0..20).map(Ok))
+            .await
+    });
+    assert!(
+        timeout(SECOND, receiver.collect::<Vec<_>>())
+            .await
+            .unwrap()
+            .into_iter()
+            .eq(0..20)
+    );
 }

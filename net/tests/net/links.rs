@@ -11,7 +11,10 @@ use crate::{MS, SECOND, echo, echo_node};
 /// A socket here, and one on a new node.
 async fn udp_pair() -> (UdpSocket, Node, UdpSocket) {
     let far = Node::new("far");
-    let socket = far.spawn(async { UdpSocket::bind("0.0.0.0:9").unwrap() }).await.unwrap();
+    let socket = far
+        .spawn(async { UdpSocket::bind("0.0.0.0:9").unwrap() })
+        .await
+        .unwrap();
     (UdpSocket::bind("0.0.0.0:9").unwrap(), far, socket)
 }
 
@@ -52,13 +55,23 @@ async fn bandwidth_is_shared_by_the_connections_of_a_link() {
 async fn tcp_is_whole_and_in_order_under_every_trouble_of_a_link() {
     let (main, server) = (Node::current(), echo_node("server").await);
     let stream = TcpStream::connect("server:7").await.unwrap();
-    set_default_link(Link::new().latency(Latency::tail(MS, 2 * MS, 50 * MS, SECOND)).loss(0.2).duplication(0.5).bandwidth(500));
+    set_default_link(
+        Link::new()
+            .latency(Latency::tail(MS, 2 * MS, 50 * MS, SECOND))
+            .loss(0.2)
+            .duplication(0.5)
+            .bandwidth(500),
+    );
     Outages::among([main, server]).partitions().start();
     let mut writer = stream.clone();
     spawn(async move {
         for byte in 0..100 {
             writer.write_all(&[byte]).await.unwrap();
-            if byte % 2 == 0 { hold(main, server) } else { release(main, server) }
+            if byte % 2 == 0 {
+                hold(main, server)
+            } else {
+                release(main, server)
+            }
             sleep(40 * MS).await;
         }
         writer.close().await.unwrap();
@@ -73,7 +86,10 @@ async fn a_connect_across_a_partition_times_out_as_on_linux() {
     partition(Node::current(), echo_node("server").await);
     for address in ["10.0.0.2:7", "10.9.9.9:7"] {
         let start = Instant::now();
-        assert_eq!(TcpStream::connect(address).await.unwrap_err().kind(), ErrorKind::TimedOut);
+        assert_eq!(
+            TcpStream::connect(address).await.unwrap_err().kind(),
+            ErrorKind::TimedOut
+        );
         assert_eq!(start.elapsed(), 127 * SECOND);
     }
 }
@@ -86,7 +102,10 @@ async fn a_partition_one_way_loses_only_that_ways_datagrams() {
     far.send_to(&[2], "main:9").await.unwrap();
     repair(Node::current(), node);
     near.send_to(&[3], "far:9").await.unwrap();
-    assert_eq!((received(&near).await, received(&far).await), (vec![2], vec![3]));
+    assert_eq!(
+        (received(&near).await, received(&far).await),
+        (vec![2], vec![3])
+    );
 }
 
 #[dejasim::test]
@@ -110,7 +129,8 @@ async fn held_datagrams_arrive_in_order_at_the_release() {
     assert_eq!(received(&far).await, [0, 1, 2]);
 }
 
-#[dejasim::test]
+// The default strategy aims delays at deadlines, and so may give many the same one.
+#[dejasim::test(strategy = "uniform")]
 async fn datagrams_are_lost_and_overtaken_on_a_poor_link() {
     let (near, _, far) = udp_pair().await;
     set_default_link(Link::new().latency(MS..=9 * MS).loss(0.5));

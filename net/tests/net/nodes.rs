@@ -14,17 +14,36 @@ async fn a_node_is_reached_by_its_name_and_by_each_address() {
     let added = IpAddr::from([192, 168, 1, 5]);
     add_address(server, added);
     set_name("api.example.com", [added]);
-    for name in ["server", "SERVER.", "10.0.0.2", "[fd00::2]", "api.example.com"] {
-        echo(&TcpStream::connect(format!("{name}:7")).await.unwrap()).await.unwrap();
+    for name in [
+        "server",
+        "SERVER.",
+        "10.0.0.2",
+        "[fd00::2]",
+        "api.example.com",
+    ] {
+        echo(&TcpStream::connect(format!("{name}:7")).await.unwrap())
+            .await
+            .unwrap();
     }
-    assert!(lookup("elsewhere.example.com").unwrap_err().to_string().contains("no simulated node"));
+    assert!(
+        lookup("elsewhere.example.com")
+            .unwrap_err()
+            .to_string()
+            .contains("no simulated node")
+    );
 }
 
 #[dejasim::test]
 async fn each_node_has_its_own_loopback_and_ports() {
     let server = echo_node("server").await;
-    assert_eq!(TcpStream::connect("localhost:7").await.unwrap_err().kind(), ErrorKind::ConnectionRefused);
-    assert_eq!(TcpListener::bind((server, 8)).unwrap_err().kind(), ErrorKind::AddrNotAvailable);
+    assert_eq!(
+        TcpStream::connect("localhost:7").await.unwrap_err().kind(),
+        ErrorKind::ConnectionRefused
+    );
+    assert_eq!(
+        TcpListener::bind((server, 8)).unwrap_err().kind(),
+        ErrorKind::AddrNotAvailable
+    );
     let _local = TcpListener::bind("127.0.0.1:7").unwrap();
     let outsider = server.spawn(TcpStream::connect("main:7")).await.unwrap();
     assert_eq!(outsider.unwrap_err().kind(), ErrorKind::ConnectionRefused);
@@ -57,13 +76,18 @@ async fn a_restarted_node_resets_old_connections_and_takes_new_ones() {
     server.crash();
     let (echoed, ()) = futures::join!(echo(&old), sleep(SECOND).map(|()| server.restart()));
     assert_eq!(echoed.unwrap_err().kind(), ErrorKind::ConnectionReset);
-    echo(&TcpStream::connect("server:7").await.unwrap()).await.unwrap();
+    echo(&TcpStream::connect("server:7").await.unwrap())
+        .await
+        .unwrap();
 }
 
 #[dejasim::test]
 async fn writing_to_a_node_that_stays_down_times_out_after_a_quarter_of_an_hour() {
     let server = echo_node("server").await;
-    let (stream, start) = (TcpStream::connect("server:7").await.unwrap(), Instant::now());
+    let (stream, start) = (
+        TcpStream::connect("server:7").await.unwrap(),
+        Instant::now(),
+    );
     server.crash();
     assert_eq!(echo(&stream).await.unwrap_err().kind(), ErrorKind::TimedOut);
     assert_eq!(start.elapsed().as_secs(), 924);
@@ -83,9 +107,18 @@ async fn a_paused_node_still_completes_handshakes_and_answers_later() {
 async fn a_unix_path_on_another_node_touches_no_file() {
     let served = Node::new("box").spawn(async {
         let listener = UnixListener::bind("/no/such/folder/app.sock").unwrap();
-        let mut client = UnixStream::connect("/no/such/folder/app.sock").await.unwrap();
+        let mut client = UnixStream::connect("/no/such/folder/app.sock")
+            .await
+            .unwrap();
         client.write_all(b"x").await.unwrap();
-        listener.accept().await.unwrap().0.read(&mut [0]).await.unwrap()
+        listener
+            .accept()
+            .await
+            .unwrap()
+            .0
+            .read(&mut [0])
+            .await
+            .unwrap()
     });
     assert_eq!(served.await.unwrap(), 1);
 }
@@ -94,7 +127,9 @@ async fn a_unix_path_on_another_node_touches_no_file() {
 async fn closed_connections_give_their_ports_back() {
     let listener = TcpListener::bind("127.0.0.1:7").unwrap();
     for _ in 0..30_000 {
-        let _client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let _client = TcpStream::connect(listener.local_addr().unwrap())
+            .await
+            .unwrap();
         listener.accept().await.unwrap();
     }
 }

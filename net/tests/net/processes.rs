@@ -10,25 +10,61 @@ use libc::{SIGINT, SIGKILL, SIGTERM};
 use crate::{MS, SECOND};
 
 fn start(command: &mut Command) -> Child {
-    process::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped())).unwrap()
+    process::spawn(
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped()),
+    )
+    .unwrap()
 }
 
 async fn text(pipe: &mut Option<dejasim_net::Pipe>) -> String {
     let mut text = String::new();
-    pipe.take().unwrap().read_to_string(&mut text).await.unwrap();
+    pipe.take()
+        .unwrap()
+        .read_to_string(&mut text)
+        .await
+        .unwrap();
     text
 }
 
 #[dejasim::test]
 async fn a_program_gets_its_arguments_variables_and_input_after_its_start_up() {
-    Program::new("tag").startup(2 * SECOND).register(|process: Process| async move {
-        let tag = format!("{:?} {:?} {:?} ", process.args(), process.var("MODE"), process.var("PATH"));
-        process::stdout().write_all(tag.as_bytes()).await?;
-        futures::io::copy(process::stdin(), &mut process::stdout()).await.map(|_| 3)
-    });
-    let (begun, mut child) = (Instant::now(), start(Command::new("/bin/tag").arg("-v").env_clear().env("MODE", "fast")));
-    child.stdin.take().unwrap().write_all(b"input").await.unwrap();
-    assert_eq!(text(&mut child.stdout).await, r#"["-v"] Some("fast") None input"#);
+    Program::new("tag")
+        .startup(2 * SECOND)
+        .register(|process: Process| async move {
+            let tag = format!(
+                "{:?} {:?} {:?} ",
+                process.args(),
+                process.var("MODE"),
+                process.var("PATH")
+            );
+            process::stdout().write_all(tag.as_bytes()).await?;
+            futures::io::copy(process::stdin(), &mut process::stdout())
+                .await
+                .map(|_| 3)
+        });
+    let (begun, mut child) = (
+        Instant::now(),
+        start(
+            Command::new("/bin/tag")
+                .arg("-v")
+                .env_clear()
+                .env("MODE", "fast"),
+        ),
+    );
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(b"input")
+        .await
+        .unwrap();
+    assert_eq!(
+        text(&mut child.stdout).await,
+        r#"["-v"] Some("fast") None input"#
+    );
     assert_eq!(child.wait().await.unwrap().code(), Some(3));
     assert_eq!((begun.elapsed(), child.id()), (2 * SECOND, None));
 }
@@ -68,7 +104,10 @@ async fn a_kill_drops_every_task_and_lets_none_write() {
     }
     process::register("daemon", |_| {
         dejasim::spawn(async {
-            let _held = (Polite, dejasim_net::TcpListener::bind("127.0.0.1:80").unwrap());
+            let _held = (
+                Polite,
+                dejasim_net::TcpListener::bind("127.0.0.1:80").unwrap(),
+            );
             std::future::pending::<()>().await
         })
     });
@@ -82,8 +121,13 @@ async fn a_kill_drops_every_task_and_lets_none_write() {
 
 #[dejasim::test]
 async fn a_signal_ends_a_child_unless_its_handler_is_in_place() {
-    Program::new("server").startup(SECOND).register(|_| async { Signals::new(SIGTERM).unwrap().next().await });
-    let (mut early, mut late) = (start(&mut Command::new("server")), start(&mut Command::new("server")));
+    Program::new("server")
+        .startup(SECOND)
+        .register(|_| async { Signals::new(SIGTERM).unwrap().next().await });
+    let (mut early, mut late) = (
+        start(&mut Command::new("server")),
+        start(&mut Command::new("server")),
+    );
     early.signal(SIGTERM);
     sleep(2 * SECOND).await;
     assert!(late.try_wait().unwrap().is_none());
@@ -92,23 +136,39 @@ async fn a_signal_ends_a_child_unless_its_handler_is_in_place() {
     assert!(late.wait().await.unwrap().success());
 }
 
-#[dejasim::test]
-#[should_panic(expected = "ended by signal 2")]
-async fn a_signal_that_the_test_does_not_handle_fails_it() {
-    process::raise(SIGINT);
-    sleep(MS).await;
+#[test]
+fn a_signal_that_the_test_does_not_handle_fails_it() {
+    let run = Sim::new().run_seed(1, || async {
+        process::raise(SIGINT);
+        sleep(MS).await;
+    });
+    assert!(run.failure.unwrap().message.contains("ended by signal 2"));
 }
 
 #[test]
 fn a_program_that_is_not_registered_is_unsupported() {
-    let failure = Sim::new().run_seed(1, || async { _ = start(&mut Command::new("not-registered")) }).failure.unwrap();
+    let failure = Sim::new()
+        .run_seed(1, || async {
+            _ = start(&mut Command::new("not-registered"))
+        })
+        .failure
+        .unwrap();
     assert_eq!(failure.kind, FailureKind::Unsupported);
-    assert!(failure.message.contains("\"not-registered\" is not registered"));
+    assert!(
+        failure
+            .message
+            .contains("\"not-registered\" is not registered")
+    );
 }
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
 #[dejasim::test]
 async fn what_a_child_writes_through_std_goes_into_its_pipe() {
-    process::register("chatty", |_| async { std::io::Write::write_all(&mut std::io::stdout(), b"debug\n") });
-    assert_eq!(text(&mut start(&mut Command::new("chatty")).stdout).await, "debug\n");
+    process::register("chatty", |_| async {
+        std::io::Write::write_all(&mut std::io::stdout(), b"debug\n")
+    });
+    assert_eq!(
+        text(&mut start(&mut Command::new("chatty")).stdout).await,
+        "debug\n"
+    );
 }

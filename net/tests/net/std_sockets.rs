@@ -25,34 +25,58 @@ async fn a_read_timeout_passes_in_virtual_time() {
     let mut stream = TcpStream::connect_timeout(&listener.local_addr().unwrap(), SECOND).unwrap();
     stream.set_read_timeout(Some(60 * SECOND)).unwrap();
     let start = Instant::now();
-    assert_eq!(stream.read(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
+    assert_eq!(
+        stream.read(&mut [0]).unwrap_err().kind(),
+        ErrorKind::WouldBlock
+    );
     assert_eq!(start.elapsed(), 60 * SECOND);
 }
 
 #[dejasim::test]
 async fn datagrams_and_lookups_are_simulated() {
     let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
-    socket.send_to(b"ping", socket.local_addr().unwrap()).unwrap();
-    assert_eq!(socket.recv_from(&mut [0; 2]).unwrap(), (2, socket.local_addr().unwrap()));
-    assert_eq!("main:1".to_socket_addrs().unwrap().next(), "10.0.0.1:1".parse().ok());
+    socket
+        .send_to(b"ping", socket.local_addr().unwrap())
+        .unwrap();
+    assert_eq!(
+        socket.recv_from(&mut [0; 2]).unwrap(),
+        (2, socket.local_addr().unwrap())
+    );
+    assert_eq!(
+        "main:1".to_socket_addrs().unwrap().next(),
+        "10.0.0.1:1".parse().ok()
+    );
 }
 
 #[test]
 fn a_port_that_is_really_taken_is_free_inside() {
     let real = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = real.local_addr().unwrap();
-    Sim::new().run_seed(1, move || async move { TcpListener::bind(address).map(drop) }).unwrap();
+    Sim::new()
+        .run_seed(
+            1,
+            move || async move { TcpListener::bind(address).map(drop) },
+        )
+        .unwrap();
 }
 
 #[test]
 fn a_real_server_is_never_reached() {
     let real = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = real.local_addr().unwrap();
-    let through_std = Sim::new().run_seed(1, move || async move { TcpStream::connect(address).map(drop) });
+    let through_std =
+        Sim::new().run_seed(
+            1,
+            move || async move { TcpStream::connect(address).map(drop) },
+        );
     assert_eq!(through_std.failure.unwrap().kind, FailureKind::Unsupported);
-    let with_limit = Sim::new().run_seed(1, move || async move { TcpStream::connect_timeout(&address, SECOND).map(drop) });
+    let with_limit = Sim::new().run_seed(1, move || async move {
+        TcpStream::connect_timeout(&address, SECOND).map(drop)
+    });
     assert_eq!(with_limit.failure.unwrap().kind, FailureKind::Unsupported);
-    let simulated = Sim::new().run_seed(1, move || async move { dejasim_net::TcpStream::connect(address).await.map(drop) });
+    let simulated = Sim::new().run_seed(1, move || async move {
+        dejasim_net::TcpStream::connect(address).await.map(drop)
+    });
     assert!(simulated.failure.unwrap().message.contains("refused"));
     real.set_nonblocking(true).unwrap();
     assert_eq!(real.accept().unwrap_err().kind(), ErrorKind::WouldBlock);

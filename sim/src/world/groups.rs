@@ -22,6 +22,7 @@ pub(crate) struct Groups {
     /// How many reasons there are to hold a task back. While it is zero no group is looked at.
     closures: u32,
     any_dead: bool,
+    any_child_process: bool,
     /// Tasks that were picked while their group was closed.
     gated: Vec<u32>,
     /// Tasks to wake when any other ends, as they wait for a group to empty.
@@ -36,6 +37,7 @@ impl Default for Groups {
             groups: Vec::with_capacity(4),
             closures: 0,
             any_dead: false,
+            any_child_process: false,
             gated: Vec::new(),
             watchers: Vec::new(),
             interrupted: 0,
@@ -77,6 +79,7 @@ impl Groups {
     }
 
     pub fn mark_process(&mut self, group: u32) {
+        self.any_child_process = true;
         self.groups[group as usize].process = true;
     }
 
@@ -115,6 +118,18 @@ impl Groups {
 }
 
 impl World {
+    /// The group of the running task's process, unless that is its node's own.
+    #[inline(always)]
+    pub(super) fn child_process(&self) -> Option<u32> {
+        if !self.groups.any_child_process {
+            return None;
+        }
+        let process = self
+            .groups
+            .process_of(self.tasks.get(self.current as usize)?.group)?;
+        (self.groups.groups[process as usize].parent != NONE).then_some(process)
+    }
+
     /// Holds a picked task if its group may not run now.
     pub(super) fn hold_if_gated(&mut self, slot: u32) -> bool {
         let (task, groups) = (&mut self.tasks[slot as usize], &mut self.groups);

@@ -146,7 +146,7 @@ impl World {
             None => (self.order.next_orphan(), 0),
         };
         let home = &self.nodes[parent_node as usize];
-        let group = match spawn.group {
+        let group = match spawn.group.or_else(|| self.child_process()) {
             Some(group) => group,
             None if spawn.is_job => home.group,
             None => home.default_group,

@@ -34,6 +34,9 @@ struct Arguments {
     /// Measure the cost of isolation and the gain from a second worker instead
     #[arg(long)]
     overheads: bool,
+    /// Measure an hour of heartbeats from 500 and 5,000 nodes instead
+    #[arg(long)]
+    nodes: bool,
 }
 
 struct Workload {
@@ -259,6 +262,37 @@ fn overheads(arguments: &Arguments, builds: &Builds) -> Result<()> {
     Ok(())
 }
 
+fn nodes(arguments: &Arguments, builds: &Builds) -> Result<()> {
+    println!("| One virtual hour | 500 nodes | 5,000 nodes |\n|---|---|---|");
+    for workload in ["udp_heartbeats", "tcp_heartbeats"] {
+        let mut samples = [Vec::new(), Vec::new()];
+        for _ in 0..arguments.rounds {
+            for (operations, samples) in [500, 5000].into_iter().zip(&mut samples) {
+                let variable = Some(("DEJASIM_MAX_STEPS", "100000000"));
+                let trial = Trial {
+                    builds,
+                    contender: Library,
+                    workload,
+                    operations,
+                    variable,
+                    clock: |cost| cost.cpu,
+                };
+                samples.push(trial.seconds_per_seed(1)?);
+            }
+        }
+        let [few, many] = samples.map(|mut samples| {
+            *samples
+                .select_nth_unstable_by(arguments.rounds / 2, f64::total_cmp)
+                .1
+        });
+        println!(
+            "| {workload} | {few:.2} s | {many:.2} s ({:.1}x) |",
+            many / few
+        );
+    }
+    Ok(())
+}
+
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
     for name in &arguments.workloads {
@@ -274,6 +308,8 @@ fn main() -> Result<()> {
     builds.build()?;
     if arguments.overheads {
         overheads(&arguments, &builds)
+    } else if arguments.nodes {
+        nodes(&arguments, &builds)
     } else {
         compare(&arguments, &builds)
     }

@@ -83,6 +83,7 @@ fn passing_on_real_tokio(project: &Project) -> Result<Vec<String>> {
             let list = project
                 .command(&binary)
                 .args(["--list", "--format", "terse"])
+                .args(project.skips())
                 .output()?;
             let mut names = String::new();
             for line in String::from_utf8(list.stdout)?.lines() {

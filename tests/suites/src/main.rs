@@ -4,12 +4,14 @@
 //! |---|---|
 //! | `api` | lists the public items of tokio that `dejasim-tokio` lacks |
 //! | `compare` | runs a project's tests on real tokio and on the simulator |
+//! | `network` | makes the projects that need sockets and child processes |
 //! | `published` | makes projects of published crates and their tests |
 //! | `rmcp` | finds known bugs in published releases of rmcp |
 //! | `scratch` | the projects, under `target/suites` |
 
 mod api;
 mod compare;
+mod network;
 mod published;
 mod rmcp;
 mod scratch;
@@ -54,6 +56,17 @@ enum Suite {
     },
     /// Builds rmcp, hyper, axum, reqwest, tonic and their kin on the simulator.
     Ecosystem,
+    /// Sweeps axum with reqwest, a tonic pair, and rmcp over HTTP and a child process.
+    Web {
+        /// Seeds for each test.
+        #[arg(long, default_value = "1000")]
+        seeds: String,
+    },
+    /// Runs rmcp's own tests on real tokio and through `cargo dejasim test`.
+    RmcpTests {
+        #[command(flatten)]
+        run: compare::Run,
+    },
     /// Finds known bugs in releases of rmcp, and passes the releases that fixed them.
     RmcpBugs {
         /// Another file of tests for the same bugs, in place of `cases/rmcp_bugs.rs`.
@@ -72,6 +85,12 @@ fn main() -> anyhow::Result<ExitCode> {
             with,
             run,
         } => run.compare(&published::crate_tests(&name, &features, &with)?)?,
+        Suite::Web { seeds } => network::web()?
+            .simulate()?
+            .args(["--seeds", &seeds])
+            .status()?
+            .success(),
+        Suite::RmcpTests { run } => run.compare(&network::rmcp_tests()?)?,
         Suite::TokioApi { tokio } => api::check(&tokio)?,
         Suite::RmcpBugs { tests: None } => rmcp::check(include_str!("../cases/rmcp_bugs.rs"))?,
         Suite::RmcpBugs { tests: Some(file) } => rmcp::check(&std::fs::read_to_string(file)?)?,

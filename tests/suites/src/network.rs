@@ -18,7 +18,12 @@ const RMCP_FEATURES: &str = "default,client,elicitation,request-state,reqwest,sc
     transport-streamable-http-server";
 
 /// They run npm, node, uv or sh, or want a live OAuth server.
-const LEFT_OUT_FILES: [&str; 4] = ["test_child_process_max_line_length", "test_live_oauth_refresh", "test_with_js", "test_with_python"];
+const LEFT_OUT_FILES: [&str; 4] = [
+    "test_child_process_max_line_length",
+    "test_live_oauth_refresh",
+    "test_with_js",
+    "test_with_python",
+];
 
 /// They run sh, ps, cat or mkfifo, or post to a port on which they start no server.
 const LEFT_OUT_TESTS: [&str; 4] = [
@@ -37,19 +42,33 @@ pub fn rmcp_tests() -> Result<Project> {
     let mut project = copy_package(&package)?;
     // Nothing here speaks TLS, and its C library takes longer to build than all the rest.
     let manifest = fs::read_to_string(&package.manifest_path)?.replace("\"reqwest?/rustls\",", "");
-    project.write_manifest(&format!("{manifest}\n[[test]]\nname = \"all\"\npath = \"tests/all.rs\"\n"))?;
+    project.write_manifest(&format!(
+        "{manifest}\n[[test]]\nname = \"all\"\npath = \"tests/all.rs\"\n"
+    ))?;
 
     let mut source = String::from("#![allow(warnings)]\n");
-    let enabled = |feature: &String| ["macros", "server", "transport-async-rw"].into_iter().chain(RMCP_FEATURES.split(',')).any(|on| on == feature);
+    let enabled = |feature: &String| {
+        ["macros", "server", "transport-async-rw"]
+            .into_iter()
+            .chain(RMCP_FEATURES.split(','))
+            .any(|on| on == feature)
+    };
     for target in package.targets.iter().filter(|target| target.is_test()) {
         let name = target.name.as_str();
-        if target.required_features.iter().all(enabled) && !LEFT_OUT_FILES.contains(&name) && !SEPARATE_FILES.contains(&name) {
+        if target.required_features.iter().all(enabled)
+            && !LEFT_OUT_FILES.contains(&name)
+            && !SEPARATE_FILES.contains(&name)
+        {
             writeln!(source, "#[path = \"{name}.rs\"]\nmod {name};")?;
         }
     }
     project.write("tests/all.rs", source)?;
-    project.test_args = ["--features", RMCP_FEATURES, "--lib", "--test", "all"].map(String::from).into();
-    project.test_args.extend(SEPARATE_FILES.map(|name| format!("--test={name}")));
+    project.test_args = ["--features", RMCP_FEATURES, "--lib", "--test", "all"]
+        .map(String::from)
+        .into();
+    project
+        .test_args
+        .extend(SEPARATE_FILES.map(|name| format!("--test={name}")));
     project.skipped = &LEFT_OUT_TESTS;
     Ok(project)
 }

@@ -83,12 +83,7 @@ pub fn tokio_tests(requirement: &str, groups: &[String]) -> Result<Project> {
 /// The newest release of a crate, with its own unit and integration tests.
 pub fn crate_tests(name: &str, features: &str, with: &[String]) -> Result<Project> {
     let package = fetch(name, "*")?;
-    let mut project = Project::empty(&format!("{name}-{}", package.version));
-    let source = package
-        .manifest_path
-        .parent()
-        .expect("a manifest is in a folder");
-    copy_sources(source.as_std_path(), Path::new(""), &project)?;
+    let mut project = copy_package(&package)?;
     let manifest = fs::read_to_string(&package.manifest_path)?;
     project.write_manifest(&format!(
         "{manifest}\n[dev-dependencies]\n{}",
@@ -119,9 +114,20 @@ tower = { version = "*", features = ["full"] }
     Ok(project)
 }
 
-fn fetch(name: &str, requirement: &str) -> Result<cargo_metadata::Package> {
+pub fn fetch(name: &str, requirement: &str) -> Result<cargo_metadata::Package> {
     let tables = format!("[dependencies]\n{name} = \"{requirement}\"");
     Project::new(&format!("fetch-{name}-{requirement}"), &tables)?.dependency(name)
+}
+
+/// A project with the package's sources, and no manifest yet.
+pub fn copy_package(package: &cargo_metadata::Package) -> Result<Project> {
+    let project = Project::empty(&format!("{}-{}", package.name, package.version));
+    let source = package
+        .manifest_path
+        .parent()
+        .expect("a manifest is in a folder");
+    copy_sources(source.as_std_path(), Path::new(""), &project)?;
+    Ok(project)
 }
 
 fn copy_sources(package: &Path, folder: &Path, project: &Project) -> Result<()> {

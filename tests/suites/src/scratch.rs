@@ -23,6 +23,8 @@ pub struct Project {
     pub root: PathBuf,
     /// Arguments that every test run of this project takes.
     pub test_args: Vec<String>,
+    /// Parts of the names of tests that are not compared.
+    pub skipped: &'static [&'static str],
 }
 
 impl Project {
@@ -31,6 +33,7 @@ impl Project {
         Self {
             root: repository().join("target/suites").join(name),
             test_args: Vec::new(),
+            skipped: &[],
         }
     }
 
@@ -74,6 +77,11 @@ impl Project {
             .into_iter()
             .find(|package| *package.name == name);
         package.with_context(|| format!("{} does not depend on {name}", self.root.display()))
+    }
+
+    /// libtest's arguments for leaving those out.
+    pub fn skips(&self) -> impl Iterator<Item = &str> {
+        self.skipped.iter().flat_map(|name| ["--skip", name])
     }
 
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
@@ -121,7 +129,8 @@ pub fn executables(cargo: &mut Command) -> Result<Vec<Artifact>> {
 pub fn json_lines(project: &Project, simulate: &mut Command) -> Result<Vec<Value>> {
     let log = project.root.join("simulated.log");
     simulate
-        .args(["--format", "json"])
+        .args(["--format", "json", "--"])
+        .args(project.skips())
         .stderr(fs::File::create(&log)?);
     let lines = simulate.output()?.stdout;
     ensure!(

@@ -1,5 +1,7 @@
 //! The workloads on dejasim's own API. `DEJASIM_SEEDS` says how many seeds.
 
+#[path = "../../workloads/nodes.rs"]
+mod nodes;
 #[path = "../../workloads/tasks.rs"]
 mod tasks;
 
@@ -11,6 +13,10 @@ mod rt {
 fn main() {
     dejasim::Sim::new().check(|| async {
         let (name, count) = tasks::asked();
-        tasks::run(&name, count).await
+        match name.as_str() {
+            "udp_heartbeats" => nodes::heartbeats(count, false).await,
+            "tcp_heartbeats" => nodes::heartbeats(count, true).await,
+            _ => tasks::run(&name, count).await,
+        }
     });
 }
