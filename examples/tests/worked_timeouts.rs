@@ -73,6 +73,7 @@ mod shared_lookup {
     }
 }
 
+#[cfg(unix)]
 mod fixed_waits {
     use dejasim::margins::LimitKind;
     use dejasim_examples::timeouts::fixed_waits::*;
@@ -135,6 +136,7 @@ mod fixed_waits {
     }
 }
 
+#[cfg(unix)]
 mod second_look {
     use dejasim_examples::timeouts::second_look::*;
 

@@ -2,7 +2,9 @@
 //!
 //! `tests/worked_timeouts.rs` runs them, and `docs/timeouts.md` gives their figures.
 
+#[cfg(unix)]
 pub mod fixed_waits;
 pub mod handshake_bet;
+#[cfg(unix)]
 pub mod second_look;
 pub mod shared_lookup;

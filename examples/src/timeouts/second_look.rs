@@ -5,11 +5,12 @@
 //! classed as timed out. The mend is to class it by the wait's own result.
 
 use std::cell::Cell;
+use std::process::Command;
 use std::rc::Rc;
 
-use dejasim::task::JoinHandle;
 use dejasim::time::{Duration, Instant, sleep, timeout_at};
-use dejasim::{Node, load, select};
+use dejasim::{load, select};
+use dejasim_net::process::{self, Child};
 use futures::channel::oneshot;
 
 const LIMIT: Duration = Duration::from_secs(1);
@@ -36,19 +37,19 @@ pub enum ClassBy {
 }
 
 async fn supervise(
-    mut process: JoinHandle<()>,
+    mut child: Child,
     cancelled: oneshot::Receiver<()>,
     deadline: Instant,
     by: ClassBy,
 ) -> Ending {
     let first = async {
         select! {
-            _ = &mut process => Ending::Finished,
+            _ = child.wait() => Ending::Finished,
             _ = cancelled => Ending::Cancelled,
         }
     };
     let waited = timeout_at(deadline, first).await;
-    process.abort();
+    child.kill();
     match by {
         ClassBy::Clock if Instant::now() >= deadline => Ending::TimedOut,
         ClassBy::Clock | ClassBy::Wait => waited.unwrap_or(Ending::TimedOut),
@@ -62,18 +63,22 @@ pub async fn is_classed_rightly(event: Ending, by: ClassBy) {
     let deadline = Instant::now() + LIMIT;
     let in_time = Rc::new(Cell::new(event == Ending::TimedOut));
     let finished_in_time = in_time.clone();
-    let process = Node::new("child").spawn(async move {
-        load::work(if event == Ending::Finished {
-            JUST_IN_TIME
-        } else {
-            LIMIT * 3600
-        })
-        .await;
-        finished_in_time.set(Instant::now() < deadline);
+    let needs = if event == Ending::Finished {
+        JUST_IN_TIME
+    } else {
+        LIMIT * 3600
+    };
+    process::register("job", move |_| {
+        let in_time = finished_in_time.clone();
+        async move {
+            load::work(needs).await;
+            in_time.set(Instant::now() < deadline);
+        }
     });
+    let child = process::spawn(&Command::new("job")).expect("the program is registered");
     let supervisor = dejasim::task::Builder::new()
         .name("supervisor")
-        .spawn(supervise(process, cancelled, deadline, by));
+        .spawn(supervise(child, cancelled, deadline, by));
     if event == Ending::Cancelled {
         sleep(JUST_IN_TIME).await;
         in_time.set(Instant::now() < deadline);
