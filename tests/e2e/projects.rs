@@ -107,6 +107,31 @@ fn the_simulators_dependencies_do_not_upset_type_inference() {
 }
 
 #[test]
+fn type_ids_do_not_depend_on_where_a_path_dependency_lies() {
+    let type_id = |folder: &str| {
+        let project = Project::empty(folder);
+        let manifest = format!(
+            "[workspace]\n{}far.path = '../far'",
+            Project::manifest("near")
+        );
+        project
+            .write(
+                "far/Cargo.toml",
+                &format!("[workspace]\n{}", Project::manifest("far")),
+            )
+            .write("far/src/lib.rs", "pub struct Far;")
+            .write("near/Cargo.toml", &manifest)
+            .write(
+                "near/src/lib.rs",
+                r#"#[test] fn id() { panic!("{:?}", std::any::TypeId::of::<far::Far>()) }"#,
+            );
+        let run = project.dejasim("test --manifest-path near/Cargo.toml --format json");
+        run.says("TypeId(0x").line("id")["message"].clone()
+    };
+    assert_eq!(type_id("one-checkout"), type_id("another-checkout"));
+}
+
+#[test]
 fn a_build_error_shows_the_compilers_words_and_exits_with_2() {
     let run = Project::plain("broken-build", "fn f() -> u8 { 'x' }").dejasim("test --format json");
     assert!(run.exits(2).says("mismatched types").lines().is_empty());

@@ -33,6 +33,7 @@ pub fn run(mut arguments: Vec<OsString>, sources: &Path) -> Result<()> {
     ) {
         let unit = Unit {
             package,
+            version: env::var("CARGO_PKG_VERSION")?,
             folder: folder.into(),
             is_under_test: env::var_os("CARGO_PRIMARY_PACKAGE").is_some(),
         };
@@ -47,6 +48,7 @@ pub fn run(mut arguments: Vec<OsString>, sources: &Path) -> Result<()> {
 /// The crate being compiled.
 struct Unit {
     package: String,
+    version: String,
     folder: PathBuf,
     is_under_test: bool,
 }
@@ -64,6 +66,9 @@ impl Unit {
         // Cargo's questions about the compiler, and the probes of build scripts, come here too.
         if !has("--error-format=json") {
             return;
+        }
+        if let Some(index) = given.iter().position(|word| word.starts_with("metadata=")) {
+            arguments[index] = format!("metadata={}", self.identity(&given)).into();
         }
         let mut add = |flag: String| arguments.push(flag.into());
 
@@ -101,6 +106,34 @@ impl Unit {
             add("-Cstrip=none".into());
         }
     }
+
+    /// What tells this crate's symbols from those of any other in the same binary.
+    ///
+    /// Cargo's own value depends on where the generated packages are. That would give each checkout
+    /// its own `TypeId`s and order of functions, and so its own hash orders.
+    fn identity(&self, given: &[String]) -> String {
+        let folder = self.folder.to_string_lossy();
+        let git_source = folder
+            .split_once("/git/checkouts/")
+            .map(|(_, source)| source);
+        let valued = given
+            .windows(2)
+            .filter(|pair| ["--cfg", "--crate-type"].contains(&&*pair[0]));
+        // Cargo caps the lints of all but path dependencies.
+        let marks = given
+            .iter()
+            .filter(|word| ["--test", "--cap-lints"].contains(&word.as_str()));
+        let root_file = given
+            .iter()
+            .find(|word| word.ends_with(".rs"))
+            .map(Path::new);
+        swap::digest(&(
+            (&self.package, &self.version, git_source),
+            root_file.and_then(Path::file_name),
+            valued.collect::<Vec<_>>(),
+            marks.collect::<Vec<_>>(),
+        ))
+    }
 }
 
 #[cfg(test)]
@@ -110,6 +143,7 @@ mod tests {
     fn added(package: &str, folder: &str, given: &str) -> Vec<String> {
         let unit = Unit {
             package: package.into(),
+            version: "1.0.0".into(),
             folder: folder.into(),
             is_under_test: folder == "/app",
         };

@@ -242,7 +242,8 @@ fn this_program() -> Result<impl Hash> {
     Ok((file.len(), file.modified()?))
 }
 
-fn digest(value: &(impl Hash + ?Sized)) -> String {
+/// A short name for `value`, equal in every run of this program.
+pub fn digest(value: &(impl Hash + ?Sized)) -> String {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     format!("{:016x}", hasher.finish())
