@@ -26,7 +26,7 @@ fn registered_programs_run_and_faults_reach_a_duplex() {
     let run = project
         .dejasim("test --format json")
         .exits(3)
-        .says("5 passed");
+        .says("6 passed");
     assert_eq!(
         run.line("runs_a_program_that_is_not_registered")["outcome"],
         "unsupported"

@@ -18,3 +18,7 @@ struct Tutorial;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/timeouts.md")]
 struct Timeouts;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/network.md")]
+struct Network;

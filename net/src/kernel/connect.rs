@@ -99,10 +99,7 @@ impl Kernel {
         let entry = &mut self.sockets[id];
         match &entry.role {
             Role::Stream(stream) if stream.phase == Phase::Connecting => Err(Errno::WouldBlock),
-            _ => entry
-                .error
-                .take_if(|error| matches!(error, Errno::Refused | Errno::TimedOut))
-                .map_or(Ok(()), Err),
+            _ => entry.error.take().map_or(Ok(()), Err),
         }
     }
 

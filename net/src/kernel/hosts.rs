@@ -97,7 +97,8 @@ impl Hosts {
         if let Some(addresses) = self.added_names.get(&name) {
             return addresses.clone();
         }
-        if name == "localhost" || name.ends_with(".localhost") {
+        // "dejasim" is the host name that a simulation sees.
+        if name == "localhost" || name == "dejasim" || name.ends_with(".localhost") {
             return vec![loopback(true), loopback(false)];
         }
         while let Some(node) = Node::from_index(self.nodes_named) {

@@ -36,6 +36,8 @@ pub(super) struct Transit {
     alarm: u64,
     /// How often the first in the queue has gone unanswered.
     tries: u32,
+    /// It was lost, so it arrives only if the sender lives to send it again.
+    lost: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -142,7 +144,7 @@ impl Kernel {
             }
             let incoming = &mut self.sockets[id].stream().incoming;
             incoming.queue.pop_front();
-            incoming.tries = 0;
+            (incoming.tries, incoming.lost) = (0, false);
             self.land(id, signal);
         }
     }
@@ -154,6 +156,10 @@ impl Kernel {
             return false;
         };
         let (from, to) = (self.sockets[sender].owner.node, self.sockets[id].owner.node);
+        if self.sockets[id].stream().incoming.lost && !self.sockets[sender].owner.is_alive() {
+            self.sockets[id].stream().incoming = Transit::default();
+            return true;
+        }
         let passage = self.routes.passage(from, to);
         let connecting = matches!(signal, Signal::Connect | Signal::Accept);
         let unanswered =
@@ -161,6 +167,7 @@ impl Kernel {
         if passage == Passage::Open && !unanswered {
             return false;
         }
+        self.sockets[id].stream().incoming.lost |= passage != Passage::Held;
         let alarm = self.new_alarm(id);
         if passage != Passage::Open {
             self.routes

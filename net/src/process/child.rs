@@ -148,9 +148,7 @@ impl Child {
     /// Sends it a signal, such as `libc::SIGTERM`. Without a handler, most signals end it.
     #[track_caller]
     pub fn signal(&self, signal: i32) {
-        if ext::in_simulation() && !self.parent.node().group().is_dead() {
-            table::signal_all(Selector::Process(self.id), signal);
-        }
+        table::signal_all(Selector::Process(self.id), signal);
     }
 
     /// Ends it at once, as `SIGKILL` does.

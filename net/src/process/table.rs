@@ -80,7 +80,8 @@ impl Selector {
     }
 }
 
-/// Ends a child, unless it has ended. Its tasks' destructors run, but nothing that they write arrives.
+/// Ends a child, unless it has ended. Its tasks' destructors always run, so after a signal, which
+/// runs none, what they send must not arrive.
 pub(super) fn end(id: u32, status: i32) {
     let ended = with(|table| {
         let entry = table
@@ -107,7 +108,8 @@ pub(super) fn end(id: u32, status: i32) {
     let Some((group, parent, ends, waiting)) = ended.flatten() else {
         return;
     };
-    let silenced = kernel::with(|kernel| mem::replace(&mut kernel.silenced, true));
+    let by_signal = ExitStatus::from_raw(status).signal().is_some();
+    let silenced = kernel::with(|kernel| mem::replace(&mut kernel.silenced, by_signal));
     group.kill();
     kernel::with(|kernel| kernel.silenced = silenced);
     drop(ends);
@@ -174,7 +176,7 @@ pub(super) fn send(process: Group, signal: i32) {
         (0..=LAST_SIGNAL).contains(&signal),
         "a signal's number is from 0 to {LAST_SIGNAL}, not {signal}"
     );
-    if signal == 0 || process.is_dead() {
+    if signal == 0 || process.is_dead() || kernel::with(|kernel| kernel.silenced) {
         return;
     }
     let child = with(|table| {

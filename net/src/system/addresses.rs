@@ -8,7 +8,7 @@ use std::{io, ptr};
 
 use libc::*;
 
-use super::{Arguments, fail};
+use super::{Arguments, fail, items};
 use crate::Address;
 
 pub(super) fn encode(address: &Address) -> Vec<u8> {
@@ -35,7 +35,11 @@ pub(super) fn encode(address: &Address) -> Vec<u8> {
     }
 }
 
-pub(super) fn decode(bytes: &[u8]) -> io::Result<Address> {
+/// # Safety
+/// There must be `size` bytes at `address`.
+pub(super) unsafe fn read_address(address: usize, size: usize) -> io::Result<Address> {
+    // SAFETY: as the caller promised.
+    let bytes: &[u8] = unsafe { items(address, size as socklen_t as usize) };
     let Some((&family, rest)) = bytes.split_first_chunk() else {
         return fail(EINVAL);
     };

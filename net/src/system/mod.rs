@@ -8,6 +8,8 @@ mod addresses;
 mod options;
 mod processes;
 mod sockets;
+mod transfers;
+mod waits;
 
 use std::io;
 use std::os::fd::RawFd;
@@ -38,7 +40,7 @@ fn answer(number: i64, arguments: Arguments) -> Option<isize> {
         match number {
             ext::NAME_LOOKUP => return Some(addresses::look_up(arguments) as isize),
             SYS_socket | SYS_socketpair => sockets::open(number, arguments),
-            SYS_poll => sockets::poll(arguments),
+            SYS_poll => waits::poll(arguments),
             SYS_open => processes::reopen(arguments[0]),
             SYS_openat => processes::reopen(arguments[1]),
             SYS_kill => processes::kill(arguments),

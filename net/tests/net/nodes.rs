@@ -133,3 +133,19 @@ async fn closed_connections_give_their_ports_back() {
         listener.accept().await.unwrap();
     }
 }
+
+#[dejasim::test]
+async fn what_a_partition_kept_back_is_lost_if_its_sender_crashes() {
+    let (listener, client) = (TcpListener::bind("0.0.0.0:7").unwrap(), Node::new("client"));
+    let mut sender = client
+        .spawn(TcpStream::connect("main:7"))
+        .await
+        .unwrap()
+        .unwrap();
+    partition(Node::current(), client);
+    sender.write_all(b"x").await.unwrap();
+    client.crash();
+    repair(Node::current(), client);
+    let (mut stream, _) = listener.accept().await.unwrap();
+    assert!(timeout(3600 * SECOND, stream.read(&mut [0])).await.is_err());
+}

@@ -178,6 +178,7 @@ stand_ins! {
     posix_spawnp => is_simulated().then(|| system::start_child()),
     kill => wrapper(libc::SYS_kill, arguments),
     killpg => wrapper(libc::SYS_kill, [arguments[0].wrapping_neg(), arguments[1], 0, 0, 0, 0, 0]),
+    raise => system::ask_layer(libc::SYS_kill, [0, arguments[0], 0, 0, 0, 0]),
     waitpid => wrapper(libc::SYS_wait4, first(3, arguments)),
     exit => is_simulated().then(|| system::exit_process(arguments[0] as c_int)),
 }

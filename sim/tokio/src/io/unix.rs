@@ -5,8 +5,10 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::task::{Context, Poll};
 use std::{fmt, io};
 
+use dejasim_net::socket::Direction;
+
 use super::{Interest, Ready};
-use crate::net::source::Source;
+use crate::net::source::{Source, would_block};
 
 /// Waits for the descriptor of `T` to be ready.
 pub struct AsyncFd<T: AsRawFd> {
@@ -182,8 +184,13 @@ macro_rules! guard {
 
             /// Says that part of the readiness is used up.
             pub fn clear_ready_matching(&mut self, ready: Ready) {
-                // What came since the guard was made must not be lost, so the socket's own state
-                // is left to say whether it is still ready.
+                // The socket's own state still counts, so what came since the guard was made is kept.
+                let cleared = self.ready & ready;
+                for (direction, was_ready) in [(Direction::Read, cleared.is_readable()), (Direction::Write, cleared.is_writable())] {
+                    if was_ready {
+                        self.owner.source.assume(direction, false);
+                    }
+                }
                 self.ready = self.ready - ready;
             }
 
@@ -196,13 +203,11 @@ macro_rules! guard {
             }
 
             fn settle<R>(&mut self, result: io::Result<R>) -> Result<io::Result<R>, TryIoError> {
-                match result {
-                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                        self.clear_ready();
-                        Err(TryIoError(()))
-                    }
-                    result => Ok(result),
+                if !would_block(&result) {
+                    return Ok(result);
                 }
+                self.clear_ready();
+                Err(TryIoError(()))
             }
         }
     };

@@ -14,7 +14,7 @@ pub(crate) mod prelude {
 
     pub(crate) use bytes::BufMut;
     pub(crate) use dejasim_net::Address;
-    pub(crate) use dejasim_net::socket::{Family, Kind, Setting, Socket};
+    pub(crate) use dejasim_net::socket::{Direction, Family, Kind, Setting, Socket};
 
     pub(crate) use super::{
         addresses, async_read, async_write, custom_io, datagrams, halves, options, raw_socket,
@@ -255,8 +255,9 @@ macro_rules! try_read {
         impl $name {
             /// Reads what has come, or fails with `WouldBlock`.
             pub fn try_read(&self, buf: &mut [u8]) -> Result<usize> {
-                self.source()
-                    .now(|socket, wait| socket.read_into(wait, false, buf))
+                self.source().now(Direction::Read, |socket, wait| {
+                    socket.read_into(wait, false, buf)
+                })
             }
 
             /// Like [`try_read`](Self::try_read), into several buffers.
@@ -327,7 +328,7 @@ macro_rules! try_write {
 
             /// Like [`try_write`](Self::try_write), from several buffers.
             pub fn try_write_vectored(&self, bufs: &[IoSlice<'_>]) -> Result<usize> {
-                self.source().now(|socket, wait| socket.write(wait, bufs))
+                self.source().now(Direction::Write, |socket, wait| socket.write(wait, bufs))
             }
         }
     };
@@ -480,12 +481,12 @@ macro_rules! datagrams {
 
             /// The poll behind [`send`](Self::send).
             pub fn poll_send(&self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<Result<usize>> {
-                self.0.poll(cx, |socket, wait| socket.send(wait, buf, None))
+                self.0.poll(cx, Direction::Write, |socket, wait| socket.send(wait, buf, None))
             }
 
             /// Like [`send`](Self::send), but fails with `WouldBlock` rather than wait.
             pub fn try_send(&self, buf: &[u8]) -> Result<usize> {
-                self.0.now(|socket, wait| socket.send(wait, buf, None))
+                self.0.now(Direction::Write, |socket, wait| socket.send(wait, buf, None))
             }
 
             /// Receives a datagram. What does not fit is lost.
@@ -515,7 +516,7 @@ macro_rules! datagrams {
 
             /// Receives a datagram, and says who sent it.
             pub async fn recv_from(&self, buf: &mut [u8]) -> Result<(usize, $address)> {
-                Self::with_sender(poll_fn(|cx| self.0.poll(cx, |socket, wait| socket.receive_into(wait, false, buf))).await?)
+                Self::with_sender(poll_fn(|cx| self.0.poll(cx, Direction::Read, |socket, wait| socket.receive_into(wait, false, buf))).await?)
             }
 
             /// The poll behind [`recv_from`](Self::recv_from).
@@ -525,17 +526,17 @@ macro_rules! datagrams {
 
             /// Like [`recv_from`](Self::recv_from), but fails with `WouldBlock` rather than wait.
             pub fn try_recv_from(&self, buf: &mut [u8]) -> Result<(usize, $address)> {
-                Self::with_sender(self.0.now(|socket, wait| socket.receive_into(wait, false, buf))?)
+                Self::with_sender(self.0.now(Direction::Read, |socket, wait| socket.receive_into(wait, false, buf))?)
             }
 
             /// Like [`recv_from`](Self::recv_from), and advances the buffer.
             pub async fn recv_buf_from<B: BufMut>(&self, buf: &mut B) -> Result<(usize, $address)> {
-                Self::with_sender(poll_fn(|cx| self.0.poll(cx, |socket, wait| receive_buf(socket, wait, buf))).await?)
+                Self::with_sender(poll_fn(|cx| self.0.poll(cx, Direction::Read, |socket, wait| receive_buf(socket, wait, buf))).await?)
             }
 
             /// Like [`try_recv_from`](Self::try_recv_from), and advances the buffer.
             pub fn try_recv_buf_from<B: BufMut>(&self, buf: &mut B) -> Result<(usize, $address)> {
-                Self::with_sender(self.0.now(|socket, wait| receive_buf(socket, wait, buf))?)
+                Self::with_sender(self.0.now(Direction::Read, |socket, wait| receive_buf(socket, wait, buf))?)
             }
         }
     };

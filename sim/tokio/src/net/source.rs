@@ -7,6 +7,7 @@ use std::io::{Error, ErrorKind, IoSlice, IoSliceMut, Result};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 #[cfg(unix)]
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
 use bytes::BufMut;
@@ -24,6 +25,9 @@ pub(crate) struct Source {
     pub socket: Socket,
     /// The tasks of the runtime whose driver it would be registered with.
     runtime: Option<Group>,
+    /// As in tokio, a direction that was seen ready counts as ready until an operation finds that it
+    /// is not. So `readable` can be followed by `WouldBlock`, as it can on a real socket.
+    assumed: [AtomicBool; 2],
     /// Made when it is first asked for.
     #[cfg(unix)]
     descriptor: OnceLock<Descriptor>,
@@ -46,6 +50,7 @@ impl Source {
         Source {
             socket,
             runtime: None,
+            assumed: Default::default(),
             #[cfg(unix)]
             descriptor: OnceLock::new(),
         }
@@ -97,25 +102,49 @@ impl Source {
         }
     }
 
+    #[inline(always)]
+    pub fn assume(&self, direction: Direction, ready: bool) {
+        self.assumed[direction as usize].store(ready, Relaxed);
+    }
+
+    fn readiness(&self, interest: Interest) -> Result<Ready> {
+        let mut state = self.socket.readiness()?;
+        for (direction, ready) in [
+            (Direction::Read, &mut state.readable),
+            (Direction::Write, &mut state.writable),
+        ] {
+            *ready |= self.assumed[direction as usize].load(Relaxed);
+            self.assume(direction, *ready);
+        }
+        Ok(interest.select(state))
+    }
+
     /// Does an operation that may wait. Only a wait needs the runtime to be alive.
     #[inline]
     pub fn poll<T>(
         &self,
         cx: &mut Context<'_>,
+        direction: Direction,
         operation: impl FnOnce(&Socket, Wait<'_, '_>) -> Poll<Result<T>>,
     ) -> Poll<Result<T>> {
-        let poll = spending(cx, |cx| operation(&self.socket, Some(cx)));
-        if poll.is_pending() {
-            self.check_runtime()?;
-        }
-        poll
+        spending(cx, |cx| {
+            let poll = operation(&self.socket, Some(cx));
+            if poll.is_pending() {
+                self.assume(direction, false);
+                self.check_runtime()?;
+            }
+            poll
+        })
     }
 
     pub fn now<T>(
         &self,
+        direction: Direction,
         operation: impl FnOnce(&Socket, Wait<'_, '_>) -> Poll<Result<T>>,
     ) -> Result<T> {
-        at_once(operation(&self.socket, None))
+        let result = at_once(operation(&self.socket, None));
+        self.assume(direction, !would_block(&result));
+        result
     }
 
     #[inline]
@@ -125,18 +154,27 @@ impl Source {
         peek: bool,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<Result<usize>> {
-        self.poll(cx, |socket, wait| {
-            socket.read(wait, peek, buf.remaining(), &mut |part| buf.put_slice(part))
-        })
+        let room = buf.remaining();
+        let length = ready!(self.poll(cx, Direction::Read, |socket, wait| socket.read(
+            wait,
+            peek,
+            room,
+            &mut |part| buf.put_slice(part)
+        )))?;
+        // A short read shows that nothing is left.
+        self.assume(Direction::Read, length == room);
+        Poll::Ready(Ok(length))
     }
 
     #[inline]
     pub fn poll_write(&self, cx: &mut Context<'_>, parts: &[IoSlice<'_>]) -> Poll<Result<usize>> {
-        self.poll(cx, |socket, wait| socket.write(wait, parts))
+        self.poll(cx, Direction::Write, |socket, wait| {
+            socket.write(wait, parts)
+        })
     }
 
     pub fn try_read_buf(&self, buf: &mut impl BufMut) -> Result<usize> {
-        self.now(|socket, wait| {
+        self.now(Direction::Read, |socket, wait| {
             socket.read(wait, false, buf.chunk_mut().len(), &mut |part| {
                 buf.put_slice(part)
             })
@@ -145,7 +183,9 @@ impl Source {
 
     pub fn try_read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> Result<usize> {
         let (room, mut bytes) = (bufs.iter().map(|buf| buf.len()).sum(), Vec::new());
-        self.now(|socket, wait| socket.read(wait, false, room, &mut |part| bytes.extend(part)))?;
+        self.now(Direction::Read, |socket, wait| {
+            socket.read(wait, false, room, &mut |part| bytes.extend(part))
+        })?;
         std::io::Read::read_vectored(&mut bytes.as_slice(), bufs)
     }
 
@@ -155,7 +195,7 @@ impl Source {
         peek: bool,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<Result<Address>> {
-        self.poll(cx, |socket, wait| {
+        self.poll(cx, Direction::Read, |socket, wait| {
             socket.receive(wait, peek, &mut |datagram| {
                 buf.put_slice(&datagram[..datagram.len().min(buf.remaining())])
             })
@@ -163,15 +203,14 @@ impl Source {
     }
 
     pub fn poll_ready(&self, cx: &mut Context<'_>, interest: Interest) -> Poll<Result<Ready>> {
-        self.poll(cx, |socket, wait| {
-            let ready = interest.select(socket.readiness()?);
-            match wait {
-                Some(cx) if ready.is_empty() => {
-                    directions(interest).for_each(|direction| socket.wake_on(cx, direction));
-                    Poll::Pending
-                }
-                _ => Poll::Ready(Ok(ready)),
+        spending(cx, |cx| {
+            let ready = self.readiness(interest)?;
+            if !ready.is_empty() {
+                return Poll::Ready(Ok(ready));
             }
+            self.check_runtime()?;
+            directions(interest).for_each(|direction| self.socket.wake_on(cx, direction));
+            Poll::Pending
         })
     }
 
@@ -180,15 +219,13 @@ impl Source {
     }
 
     pub fn try_io<R>(&self, interest: Interest, f: impl FnOnce() -> Result<R>) -> Result<R> {
-        if interest.select(self.socket.readiness()?).is_empty() {
+        if self.readiness(interest)?.is_empty() {
             return Err(ErrorKind::WouldBlock.into());
         }
         let result = f();
-        if result
-            .as_ref()
-            .is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
-        {
-            directions(interest).for_each(|direction| self.socket.clear_readiness(direction));
+        for direction in directions(interest).filter(|_| would_block(&result)) {
+            self.assume(direction, false);
+            self.socket.clear_readiness(direction);
         }
         result
     }
@@ -200,12 +237,16 @@ impl Source {
     ) -> Result<R> {
         loop {
             self.ready(interest).await?;
-            match self.try_io(interest, &mut f) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-                result => return result,
+            let result = self.try_io(interest, &mut f);
+            if !would_block(&result) {
+                return result;
             }
         }
     }
+}
+
+pub(crate) fn would_block<T>(result: &Result<T>) -> bool {
+    matches!(result, Err(error) if error.kind() == ErrorKind::WouldBlock)
 }
 
 /// Receives a datagram into the room that `buf` has.
@@ -245,9 +286,8 @@ impl Source {
             ext::unsupported(REAL_DESCRIPTOR)
         };
         Source {
-            socket,
-            runtime: None,
             descriptor: descriptor.into(),
+            ..Source::unregistered(socket)
         }
     }
 

@@ -88,15 +88,16 @@ impl UdpSocket {
         buf: &[u8],
         target: SocketAddr,
     ) -> Poll<Result<usize>> {
-        self.0.poll(cx, |socket, wait| {
+        self.0.poll(cx, Direction::Write, |socket, wait| {
             socket.send(wait, buf, Some(&target.into()))
         })
     }
 
     /// Like [`send_to`](Self::send_to), but fails with `WouldBlock` rather than wait.
     pub fn try_send_to(&self, buf: &[u8], target: SocketAddr) -> Result<usize> {
-        self.0
-            .now(|socket, wait| socket.send(wait, buf, Some(&target.into())))
+        self.0.now(Direction::Write, |socket, wait| {
+            socket.send(wait, buf, Some(&target.into()))
+        })
     }
 
     /// Receives a datagram, and leaves it to be received again.
@@ -134,10 +135,9 @@ impl UdpSocket {
 
     /// Like [`peek_from`](Self::peek_from), but fails with `WouldBlock` rather than wait.
     pub fn try_peek_from(&self, buf: &mut [u8]) -> Result<(usize, SocketAddr)> {
-        Self::with_sender(
-            self.0
-                .now(|socket, wait| socket.receive_into(wait, true, buf))?,
-        )
+        Self::with_sender(self.0.now(Direction::Read, |socket, wait| {
+            socket.receive_into(wait, true, buf)
+        })?)
     }
 
     /// Says who sent the next datagram.

@@ -46,15 +46,16 @@ impl UnixDatagram {
         buf: &[u8],
         target: P,
     ) -> Poll<Result<usize>> {
-        self.0.poll(cx, |socket, wait| {
+        self.0.poll(cx, Direction::Write, |socket, wait| {
             socket.send(wait, buf, Some(&target.as_ref().into()))
         })
     }
 
     /// Like [`send_to`](Self::send_to), but fails with `WouldBlock` rather than wait.
     pub fn try_send_to<P: AsRef<Path>>(&self, buf: &[u8], target: P) -> Result<usize> {
-        self.0
-            .now(|socket, wait| socket.send(wait, buf, Some(&target.as_ref().into())))
+        self.0.now(Direction::Write, |socket, wait| {
+            socket.send(wait, buf, Some(&target.as_ref().into()))
+        })
     }
 
     /// Ends one or both directions.

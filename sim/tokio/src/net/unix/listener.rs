@@ -31,7 +31,7 @@ impl UnixListener {
 
     /// The poll behind [`accept`](Self::accept).
     pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<Result<(UnixStream, SocketAddr)>> {
-        let (socket, peer) = ready!(self.0.poll(cx, Socket::accept))?;
+        let (socket, peer) = ready!(self.0.poll(cx, Direction::Read, Socket::accept))?;
         Poll::Ready(Ok((
             UnixStream(Source::new(socket)?),
             SocketAddr::from_address(peer)?,
