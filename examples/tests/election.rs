@@ -12,6 +12,7 @@ async fn no_term_has_two_leaders_and_one_is_elected_after_healing() {
 fn a_vote_that_a_crash_loses_gives_a_term_two_leaders() {
     let report = Sim::new()
         .seeds(2000)
+        .option("no_shrink", true)
         .sweep(|| survive_outages(Votes::InMemory))
         .unwrap();
     println!("{report}");
