@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod ci;
 mod configuration;
 mod demo;
 mod footprint;
@@ -10,6 +11,7 @@ mod isolation;
 mod margins;
 mod network;
 mod projects;
+mod replay;
 mod tokio;
 mod tutorial;
 mod usage;

@@ -9,7 +9,7 @@ use dejasim::ext::{self, EventKind};
 use super::errno::{Errno, Result};
 use super::routes::{Passage, Waiting};
 use super::settings::USUAL_BUFFER;
-use super::{Entry, Excerpt, Family, Id, Kernel, Kind, Readiness, Role, Setting};
+use super::{Entry, Family, Id, Kernel, Kind, Readiness, Role, Setting};
 use crate::Address;
 use crate::mix::{Fault, report};
 
@@ -79,10 +79,9 @@ fn is_for_many(ip: IpAddr) -> bool {
 fn post(bytes: &[u8], to: &Address) -> Letter {
     let (link, length) = (ext::new_link(), bytes.len());
     ext::fingerprint(bytes);
-    let words = format_args!(
-        "sends a datagram of {length} bytes to {to}{}",
-        Excerpt(bytes)
-    );
+    let parts = [bytes];
+    let start = ext::excerpt(&parts, length);
+    let words = format_args!("sends a datagram of {length} bytes to {to}{start}");
     ext::trace(EventKind::Send, None, link, length as u64, words);
     Letter {
         bytes: bytes.into(),

@@ -16,7 +16,6 @@ mod transit;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::fmt;
 use std::time::Duration;
 
 use dejasim::{Node, ext};
@@ -252,26 +251,5 @@ impl Kernel {
         let entry = &mut self.sockets[id];
         entry.readers.move_to(&mut self.woken);
         entry.writers.move_to(&mut self.woken);
-    }
-}
-
-/// The start of a payload, for the trace.
-struct Excerpt<'a>(&'a [u8]);
-
-impl fmt::Display for Excerpt<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const LONGEST: usize = 96;
-        let Excerpt(bytes) = self;
-        let text = bytes[..bytes.len().min(LONGEST)]
-            .utf8_chunks()
-            .next()
-            .map_or("", |chunk| chunk.valid());
-        let text = text.trim_end_matches(['\r', '\n']);
-        let line = text.split(char::is_control).next().unwrap_or("");
-        match line {
-            "" => Ok(()),
-            _ if line.len() + "\r\n".len() >= bytes.len() => write!(f, ": {line}"),
-            _ => write!(f, ": {line}..."),
-        }
     }
 }

@@ -9,7 +9,7 @@ use dejasim::ext::{self, EventKind};
 
 use super::errno::{Errno, Result};
 use super::transit::{Signal, Transit};
-use super::{Entry, Excerpt, Family, Id, Kernel, Kind, Readiness, Role, Setting};
+use super::{Entry, Family, Id, Kernel, Kind, Readiness, Role, Setting};
 use crate::Latency;
 use crate::mix::{Fault, report};
 
@@ -316,10 +316,7 @@ impl Kernel {
         }
         let link = ext::new_link();
         if ext::is_tracing(EventKind::Send) {
-            let (far, start) = (
-                Far("to", &self.sockets[id]),
-                Excerpt(&parts[0][..length.min(parts[0].len())]),
-            );
+            let (far, start) = (Far("to", &self.sockets[id]), ext::excerpt(parts, length));
             ext::trace(
                 EventKind::Send,
                 None,

@@ -5,7 +5,7 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use dejasim::Report;
-use dejasim::replay::{Build, REPLAY_VARIABLE, ReplayFile};
+use dejasim::replay::{Build, REPLAY_VARIABLE, ReplayFile, write_atomically};
 
 use crate::cargo::CargoArgs;
 use crate::options::Overrides;
@@ -40,6 +40,17 @@ pub fn save(report: &mut Report, test: &Test, session: &Session) -> Result<()> {
     let path = file.save_in(folder.as_std_path());
     report.replay_file = Some(path.with_context(|| format!("could not write to {folder}"))?);
     Ok(())
+}
+
+/// Tells a failure's file how many seeds it took to find, which sizes a later search near it.
+pub fn note_rarity(verdict: &mut Verdict, seeds_run: u64) {
+    if let Some(report) = verdict.report_mut()
+        && let (Some(file), Some(path)) = (&mut report.recording, &report.replay_file)
+    {
+        file.seeds_run = seeds_run;
+        // The file as it stands still replays.
+        drop(write_atomically(path, file.to_json().as_bytes()));
+    }
 }
 
 /// Removes the file of a failure that `better` stands for.

@@ -11,6 +11,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+pub use super::excerpt::excerpt;
 pub use super::group::Group;
 pub use super::timer::{TimeoutSpan, Timer, begin_sleep};
 pub use crate::report::EventKind;

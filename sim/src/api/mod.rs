@@ -1,5 +1,6 @@
 //! What simulated code calls.
 
+mod excerpt;
 pub mod ext;
 pub(crate) mod group;
 pub(crate) mod join;

@@ -18,8 +18,8 @@ use crate::sweep::{Error, Settings};
 /// A longer file is refused unread.
 pub const MAX_FILE_BYTES: u64 = 4 << 20;
 
-const FORMAT: &str = "dejasim-replay";
-const VERSION: u64 = 1;
+pub(super) const FORMAT: &str = "dejasim-replay";
+pub(super) const VERSION: u64 = 1;
 
 /// One failing run of a test, with all that is needed to run it again.
 ///
@@ -33,8 +33,8 @@ const VERSION: u64 = 1;
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReplayFile {
-    #[serde(flatten)]
-    pub(super) header: Header,
+    pub(super) format: String,
+    pub(super) version: u64,
     /// Which test failed.
     pub test: TestId,
     /// The options that decided the run.
@@ -56,23 +56,18 @@ pub struct ReplayFile {
 }
 
 /// The part that every version of the format has.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Deserialize)]
 #[serde(expecting = "a JSON object")]
-pub(super) struct Header {
+struct Header {
     format: Option<String>,
-    version: Option<u64>,
+    /// Of any type, since other files have a `version` too.
+    version: Option<serde_json::Value>,
 }
 
 impl Header {
-    pub fn current() -> Header {
-        Header {
-            format: Some(FORMAT.into()),
-            version: Some(VERSION),
-        }
-    }
-
     fn check(&self) -> Result<(), String> {
-        match (self.format.as_deref(), self.version) {
+        let version = self.version.as_ref().and_then(|it| it.as_u64());
+        match (self.format.as_deref(), version) {
             (Some(FORMAT), Some(VERSION)) => Ok(()),
             (Some(FORMAT), Some(newer)) if newer > VERSION => Err(format!(
                 "it has format version {newer}, which is newer than the version {VERSION} that \

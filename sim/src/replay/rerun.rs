@@ -4,7 +4,7 @@ use std::path::{self, Path, PathBuf};
 
 use super::choices::{Schedule, tasks_in};
 use super::course::Course;
-use super::file::Header;
+use super::file::{FORMAT, VERSION};
 use super::{ReplayFile, Replayed, TestId, Verdict, Versions, kept, nearby};
 use crate::report::record::Recording;
 use crate::report::{Event, EventKind, Outcome, Report, Run};
@@ -129,7 +129,8 @@ fn record(
         &outlined.trace
     };
     Ok(Some(ReplayFile {
-        header: Header::current(),
+        format: FORMAT.into(),
+        version: VERSION,
         test,
         options: settings,
         seed: run.seed,

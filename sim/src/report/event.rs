@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::Fingerprint;
 use super::text::{Escaped, short_site};
 
+/// A line of a trace shows this much of a message, though its event may hold more.
+const MAX_SEND_BYTES: usize = 140;
+
 macro_rules! event_kinds {
     ($($(#[$doc:meta])* $name:ident,)*) => {
         /// What an [`Event`] is about, and so what its `link`, `value` and `text` hold.
@@ -113,6 +116,12 @@ impl Event {
         match self.kind {
             EventKind::Spawn if text.is_empty() => format!("spawns task {}", self.link),
             EventKind::Spawn => format!("spawns task {} ({text})", self.link),
+            EventKind::Send => {
+                let line = text.lines().next().unwrap_or("");
+                let shown = &line[..line.floor_char_boundary(MAX_SEND_BYTES)];
+                let more = if shown.len() < text.len() { "..." } else { "" };
+                format!("{shown}{more}")
+            }
             EventKind::Run => "runs".into(),
             EventKind::Wait => format!("waits for {text}"),
             EventKind::Wake => format!("wakes task {}", self.link),
@@ -131,6 +140,12 @@ impl Event {
             EventKind::Output => format!("prints: {text}"),
             _ => text.into(),
         }
+    }
+
+    /// Whether this prints more of the line that `last` began. stderr is written piece by piece.
+    pub(super) fn continues(&self, last: &Event) -> bool {
+        let stream = |event: &Event| (event.kind, event.step, event.task, event.value);
+        self.kind == EventKind::Output && stream(self) == stream(last) && !last.text.ends_with('\n')
     }
 
     /// The task, as a trace names it.

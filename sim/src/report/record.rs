@@ -395,9 +395,10 @@ pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
                     site: read_text(input)?,
                     text: read_text(input)?,
                 };
-                match &mut tallying {
-                    Some(tallying) => tallying.add(event),
-                    None => trace.push(event),
+                match (&mut tallying, trace.last_mut()) {
+                    (Some(tallying), _) => tallying.add(event),
+                    (None, Some(last)) if event.continues(last) => last.text += &event.text,
+                    (None, _) => trace.push(event),
                 }
             }
             TALLY => tallying = Some(Tallying::default()),

@@ -102,7 +102,7 @@ impl<'a> Campaign<'a> {
         &mut self,
         index: usize,
         job: Job,
-        verdict: Verdict<'a>,
+        mut verdict: Verdict<'a>,
         printer: &Printer,
     ) -> Option<(usize, Case<'a>)> {
         let tally = &mut self.tallies[index];
@@ -110,6 +110,7 @@ impl<'a> Campaign<'a> {
             Job::Shrink(finding) => {
                 tally.spent += verdict.duration;
                 if verdict.outcome == Outcome::Failed {
+                    replay::note_rarity(&mut verdict, tally.seeds_run);
                     let example = &mut tally.findings[finding].example;
                     replay::discard(example, &verdict);
                     *example = verdict;

@@ -20,6 +20,8 @@ use crate::run::Verdict;
 const NONE: i64 = -1;
 /// After this long, the rest of two runs is set side by side more coarsely.
 const ALIGNMENT_TIME: Duration = Duration::from_secs(3);
+/// A passing run that goes on for no more rows than this ends beside the failing one.
+const SPARE_ROWS: usize = 8;
 /// A row shows one line of at most this many bytes, and its details show the rest.
 const MAX_ROW_BYTES: usize = 300;
 
@@ -33,6 +35,8 @@ pub struct Page {
     choices: Vec<Choice>,
     /// The replayed run, and then the nearest passing one if there is one.
     runs: Vec<Columns>,
+    /// The rows in which the two runs differ.
+    differences: Vec<usize>,
     kinds: IndexSet<RowKind>,
     strings: IndexSet<String>,
     sources: Excerpts,
@@ -144,7 +148,7 @@ impl Page {
             remarks.push(format!("The first {} steps are left out.", first.step));
         }
 
-        let rows = align(&stories);
+        let (rows, differences) = align(&stories);
         let sides = runs.iter().zip(stories).zip(rows).enumerate();
         let runs = sides.map(|(side, ((run, story), rows))| tables.columns(side, run, story, rows));
         Self {
@@ -155,6 +159,7 @@ impl Page {
             remark: remarks.join("\n"),
             choices,
             runs: runs.collect(),
+            differences,
             kinds: tables.kinds,
             strings: tables.strings,
             sources: tables.sources.excerpts,
@@ -168,11 +173,15 @@ fn first_line(text: &str) -> &str {
     &line[..line.floor_char_boundary(MAX_ROW_BYTES)]
 }
 
-/// Sets the stories side by side, so that what both do shares a row.
-fn align(stories: &[Story]) -> Vec<Vec<i64>> {
+/// Sets the stories side by side, so that what both do shares a row. Returns each one's rows, and
+/// the rows in which they differ.
+fn align(stories: &[Story]) -> (Vec<Vec<i64>>, Vec<usize>) {
     let indices = |range: std::ops::Range<usize>| range.map(|index| index as i64);
     let [failing, passing] = stories else {
-        return vec![indices(0..stories[0].rows.len()).collect()];
+        return (
+            vec![indices(0..stories[0].rows.len()).collect()],
+            Vec::new(),
+        );
     };
     // Times and task numbers are left out, since one delay or one swapped spawn changes all later ones.
     let key = |row: &Row| {
@@ -186,20 +195,33 @@ fn align(stories: &[Story]) -> Vec<Vec<i64>> {
         let but_the_ending = &story.rows[..story.rows.len() - 1];
         but_the_ending.iter().map(key).collect::<Vec<_>>()
     });
+    // A failure cuts its run short, and its last events must not be matched with far later ones.
+    let (passing_end, reach) = (new.len(), old.len() + old.len() / 8 + SPARE_ROWS);
+    let new = &new[..passing_end.min(reach)];
     let deadline = Some(Instant::now() + ALIGNMENT_TIME);
-    let (mut left, mut right) = (Vec::new(), Vec::new());
-    for change in similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline) {
+    let (mut left, mut right, mut differences) = (Vec::new(), Vec::new(), Vec::new());
+    for change in similar::capture_diff_slices_deadline(Algorithm::Myers, &old, new, deadline) {
         let (tag, old, new) = change.as_tag_tuple();
-        left.extend(indices(old));
-        if tag != DiffTag::Equal {
-            right.resize(left.len(), NONE);
+        let rows = left.len()..left.len() + old.len().max(new.len());
+        for (side, events) in [(&mut left, old), (&mut right, new)] {
+            side.extend(indices(events));
+            side.resize(rows.end, NONE);
         }
-        right.extend(indices(new));
-        left.resize(right.len(), NONE);
+        differences.extend(rows.filter(|_| tag != DiffTag::Equal));
     }
-    left.push(old.len() as i64);
-    right.push(new.len() as i64);
-    vec![left, right]
+    right.extend(indices(new.len()..passing_end + 1));
+    let after_last = left
+        .iter()
+        .rposition(|&event| event != NONE)
+        .map_or(0, |row| row + 1);
+    let ending = match right.len() - after_last {
+        ..=SPARE_ROWS => right.len() - 1,
+        _ => after_last,
+    };
+    left.resize(right.len(), NONE);
+    left[ending] = old.len() as i64;
+    differences.retain(|&row| row < ending);
+    (vec![left, right], differences)
 }
 
 struct Tables<'a> {

@@ -3,7 +3,8 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`cast`] | the tasks and nodes in a trace |
-//! | [`story`] | its rows, and the arrows and bars between them |
+//! | [`story`] | its rows |
+//! | [`joiner`] | the arrows and bars between them |
 //! | [`frames`] | JSON-RPC messages by method and id |
 //! | [`data`] | what the page reads: two stories side by side |
 //! | [`sources`] | the source lines that they name |
@@ -14,6 +15,7 @@ mod cast;
 mod chrome;
 mod data;
 mod frames;
+mod joiner;
 mod sources;
 mod story;
 

@@ -1,7 +1,7 @@
 //! A run as rows, with arrows and bars between them.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::time::Duration;
 
 use dejasim::replay::task_identities;
@@ -10,7 +10,7 @@ use dejasim::{Event, EventKind, Run};
 use serde::Serialize;
 
 use super::Cast;
-use super::frames::Frames;
+use super::joiner::Joiner;
 
 pub struct Story<'a> {
     pub cast: Cast,
@@ -101,11 +101,17 @@ impl<'a> Story<'a> {
             .into_iter()
             .filter_map(|(index, it)| Some((index, it?)))
             .peekable();
+        let wind_down = wind_down(run);
         let mut joiner = Joiner::default();
         for (position, event) in run.trace.iter().enumerate() {
             // The engine marks a hold where it ends, and a timeline shows it from where it begins.
             let is_mark = event.kind == EventKind::Choice;
-            if !is_mark {
+            if let Some(panic) = story.panic_printed_by(event) {
+                *panic.detail.to_mut() += &event.text;
+            } else if let Some(choice) = story.choice_behind(event) {
+                story.rows[choice].text = event.describe();
+                joiner.join(&mut story, choice, event);
+            } else if !is_mark && !goes_without_saying(event) && position < wind_down {
                 let row = story.push(
                     RowKind::Event(event.kind),
                     event.task,
@@ -123,9 +129,7 @@ impl<'a> Story<'a> {
                     (story.rows[row].text, story.rows[row].site) = (event.describe(), &event.site);
                 }
                 if matches!(change, Change::Hold { .. }) {
-                    joiner
-                        .held
-                        .insert(anchor.task, story.open_bar(BarKind::Held, row, 0));
+                    joiner.hold(&mut story, row, anchor.task);
                 }
             }
         }
@@ -147,7 +151,22 @@ impl<'a> Story<'a> {
         self.rows.len() - 1
     }
 
-    fn open_bar(&mut self, kind: BarKind, from: usize, limit: u64) -> usize {
+    /// The row of the choice that made `event`, if that is a stall. The two would say the same.
+    fn choice_behind(&self, event: &Event) -> Option<usize> {
+        let last = self.rows.last()?;
+        let is_cause = last.kind == RowKind::Choice && Some(last.task) == self.cast.index(event.task);
+        (is_cause && event.kind == EventKind::Stall).then(|| self.rows.len() - 1)
+    }
+
+    /// The row of the panic whose message and backtrace `event` prints, if it does.
+    fn panic_printed_by(&mut self, event: &Event) -> Option<&mut Row<'a>> {
+        let last = self.rows.last_mut()?;
+        let panic = last.event.filter(|it| it.kind == EventKind::Panic)?;
+        let is_stderr = (event.kind, event.value) == (EventKind::Output, 2);
+        (is_stderr && (event.task, event.step) == (panic.task, panic.step)).then_some(last)
+    }
+
+    pub(super) fn open_bar(&mut self, kind: BarKind, from: usize, limit: u64) -> usize {
         let row = &self.rows[from];
         self.bars.push(Bar {
             kind,
@@ -167,6 +186,18 @@ impl<'a> Story<'a> {
         let task = failure
             .and_then(|it| it.task.as_ref())
             .map_or(1, |task| task.number);
+        // The panic that is the failure needs no row of its own.
+        let is_the_failure = |row: &mut Row| {
+            let panic = row.event.filter(|event| event.kind == EventKind::Panic);
+            panic
+                .zip(failure)
+                .is_some_and(|(panic, failure)| panic.text == failure.message)
+        };
+        let printed = self.rows.pop_if(is_the_failure).map(|row| row.detail);
+        let backtrace = printed
+            .as_deref()
+            .and_then(|it| it.find("\nstack backtrace:").map(|start| &it[start..]));
+        let detail = failure.map(|failure| format!("{failure}{}", backtrace.unwrap_or("")));
         let text = failure.map_or("passes".into(), |failure| {
             format!("fails: {}", failure.message.lines().next().unwrap_or(""))
         });
@@ -178,11 +209,29 @@ impl<'a> Story<'a> {
             step: run.steps,
             task: self.cast.index(task).unwrap_or(0),
             text,
-            detail: failure.map(ToString::to_string).unwrap_or_default().into(),
+            detail: detail.unwrap_or_default().into(),
             site: failure.and_then(|it| it.site.as_deref()).unwrap_or(""),
             event: None,
         });
     }
+}
+
+/// Whether this is the spawn of the test itself, or a timer's wake-up, which the clock explains.
+fn goes_without_saying(event: &Event) -> bool {
+    (event.kind, event.link) == (EventKind::Spawn, 1)
+        || (event.kind, event.task) == (EventKind::Wake, 0)
+}
+
+/// The index from which the trace only says that the tasks left at the end were dropped.
+fn wind_down(run: &Run) -> usize {
+    use EventKind::{Cancel, Choice, Finish, Wake};
+    let matters = |event: &Event| {
+        event.step < run.steps || !matches!(event.kind, Cancel | Choice | Finish | Wake)
+    };
+    run.trace
+        .iter()
+        .rposition(matters)
+        .map_or(0, |index| index + 1)
 }
 
 fn words(change: Change) -> &'static str {
@@ -198,9 +247,14 @@ fn anchors(run: &Run, script: &[Deviation]) -> Vec<Option<Anchor>> {
         .into_iter()
         .map(|(number, identity)| (identity, number))
         .collect();
+    let wind_down = wind_down(run);
     // For each task, the events that are its own or that make it ready.
     let mut concerning = HashMap::<u64, Vec<usize>>::new();
     for (position, event) in run.trace.iter().enumerate() {
+        let is_late = position >= wind_down && event.kind != EventKind::Choice;
+        if is_late || event.kind == EventKind::Cancel {
+            continue;
+        }
         concerning.entry(event.task).or_default().push(position);
         if matches!(event.kind, EventKind::Spawn | EventKind::Wake) {
             concerning.entry(event.link).or_default().push(position);
@@ -236,124 +290,4 @@ fn anchors(run: &Run, script: &[Deviation]) -> Vec<Option<Anchor>> {
         Some(Anchor { after, task })
     };
     script.iter().map(anchor).collect()
-}
-
-/// What was sent on one link, and not yet received.
-#[derive(Default)]
-struct Link {
-    /// Each send's row, and how many of its bytes are unread.
-    unread: VecDeque<(usize, u64)>,
-    /// A message may be delivered twice.
-    latest: Option<usize>,
-}
-
-/// The rows that wait for the other end of their arrow or bar.
-#[derive(Default)]
-struct Joiner {
-    links: HashMap<u64, Link>,
-    /// By link, and by task: indices of bars.
-    timeouts: HashMap<u64, usize>,
-    held: HashMap<u64, usize>,
-    /// By task: the row that made it ready.
-    ready: HashMap<u64, (ArrowKind, usize)>,
-    frames: Frames,
-    /// By row: the names of the messages sent there.
-    names: HashMap<usize, String>,
-}
-
-impl Joiner {
-    fn join<'a>(&mut self, story: &mut Story<'a>, row: usize, event: &'a Event) {
-        match event.kind {
-            EventKind::Spawn => _ = self.ready.insert(event.link, (ArrowKind::Spawn, row)),
-            EventKind::Wake => _ = self.ready.insert(event.link, (ArrowKind::Wake, row)),
-            EventKind::Run => {
-                let cause = self.ready.remove(&event.task);
-                // The world's wake-ups are timers, which the clock explains already.
-                let cause = cause
-                    .filter(|&(_, from)| story.rows[from].event.is_some_and(|it| it.task != 0));
-                story.arrows.extend(cause.map(|(kind, from)| Arrow {
-                    kind,
-                    from,
-                    to: row,
-                }));
-                if let Some(bar) = self.held.remove(&event.task) {
-                    story.bars[bar].to = Some(row);
-                }
-            }
-            EventKind::TimeoutSet => {
-                let bar = story.open_bar(BarKind::Timeout, row, event.value);
-                self.timeouts.insert(event.link, bar);
-            }
-            EventKind::TimeoutMet | EventKind::TimeoutFired | EventKind::TimeoutDropped => {
-                if let Some(bar) = self.timeouts.remove(&event.link) {
-                    story.bars[bar].to = Some(row);
-                    if event.kind == EventKind::TimeoutFired {
-                        story.bars[bar].kind = BarKind::Fired;
-                    }
-                }
-            }
-            EventKind::Send => self.send(story, row, event),
-            EventKind::Receive => self.receive(story, row, event),
-            _ => {}
-        }
-    }
-
-    fn send<'a>(&mut self, story: &mut Story<'a>, row: usize, event: &'a Event) {
-        if let Some(name) = self.frames.name(&event.text, event.link) {
-            story.rows[row].text = format!("sends {name}");
-            story.rows[row].detail = event.text.as_str().into();
-            self.names.insert(row, name);
-        }
-        if event.link != 0 {
-            let link = self.links.entry(event.link).or_default();
-            link.unread.push_back((row, event.value));
-            link.latest = Some(row);
-        }
-    }
-
-    /// A link carries one message, or a stream whose events count their bytes in `value`.
-    fn receive<'a>(&mut self, story: &mut Story<'a>, row: usize, event: &'a Event) {
-        let Some(link) = self.links.get_mut(&event.link) else {
-            return;
-        };
-        let (mut wanted, mut sends) = (event.value, Vec::new());
-        while let Some((from, unread)) = link.unread.front_mut() {
-            sends.push(*from);
-            let taken = if event.value == 0 {
-                *unread
-            } else {
-                wanted.min(*unread)
-            };
-            (wanted, *unread) = (wanted.saturating_sub(taken), *unread - taken);
-            if *unread == 0 {
-                link.unread.pop_front();
-            }
-            if wanted == 0 {
-                break;
-            }
-        }
-        let is_partial = link.unread.front().map(|(from, _)| from) == sends.last();
-        if sends.is_empty() {
-            sends.extend(link.latest);
-        }
-        let names: Vec<_> = sends
-            .iter()
-            .filter_map(|from| self.names.get(from).cloned())
-            .collect();
-        if !names.is_empty() {
-            let part = if is_partial && !link.unread.is_empty() {
-                "part of "
-            } else {
-                ""
-            };
-            story.rows[row].text = format!("receives {part}{}", names.join(", "));
-            story.rows[row].detail = event.text.as_str().into();
-        }
-        let kind = ArrowKind::Message;
-        story.arrows.extend(sends.into_iter().map(|from| Arrow {
-            kind,
-            from,
-            to: row,
-        }));
-    }
 }

@@ -141,9 +141,9 @@ const KEYS = {
   "[": () => seek(-1, ofThisTask, 0.5),
   Enter: () => {
     const { side, event } = view.selected;
-    select(side, runs[side].otherEnd.get(event) ?? event, 0.5);
+    select(side, otherEnd(runs[side], event), 0.5);
   },
-  f: () => select(0, runs[0].ending, 0.9),
+  f: () => select(0, runs[0].ending, 0.88),
   c: () => cycle(placesWhere((run, event) => run.badges.has(event)), 1),
   d: nextDifference,
   "/": () => byId("search").select(),

@@ -46,7 +46,7 @@ function paneOf(run) {
   const left = run.side * width;
   const time = runs.some((run) => run.time.at(-1) > 0) ? 68 : 22;
   const count = Math.max(...shownRuns().map((run) => run.lanes.count));
-  const lane = Math.min(view.passing ? 24 : 44, (width * 0.4) / count);
+  const lane = Math.min(44, Math.max(24, (width * 0.18) / count), (width * 0.4) / count);
   return { left, width, time, lane, lanes: lane * count + 10, x: (task) => left + time + (task.lane + 0.5) * lane };
 }
 
@@ -127,8 +127,8 @@ function landmarksOf(run, pane, frame) {
   const wanted = [run.ending, ...[...run.badges.keys()].slice(0, 50)];
   if (view.selected.side === run.side) wanted.unshift(view.selected.event);
   for (let y = HEIGHT; y < scroller.clientHeight; y += HEIGHT * 3) {
-    const event = firstWhere(run.kind.length, (event) => frame.y(placeOf(run, event)) >= y);
-    if (event < run.kind.length) wanted.push(event);
+    const row = layout.rows[firstWhere(layout.rows.length, (index) => frame.y(layout.top[layout.rows[index]]) >= y)];
+    if (row !== undefined && isShown(run, run.rows[row])) wanted.push(run.rows[row]);
   }
   const tops = [];
   return wanted.flatMap((event) => {
@@ -184,7 +184,7 @@ function drawLanes(pen, run, pane, frame) {
   for (const node of thinned(run.lanes.nodes.filter((_, index) => index % 2))) {
     upright(colours.faint, node.width * pane.lane, 0.09, pane.left + pane.time + (node.first + node.width / 2) * pane.lane, 0, height);
   }
-  const living = thinned(run.tasks.filter((task) => inView(task.first, task.last)));
+  const living = thinned(run.shownTasks.filter((task) => inView(task.first, task.last)));
   for (const task of living) upright(colourOf(task), 1, 0.45, pane.x(task), y(task.first), y(task.last));
 
   for (const bar of thinned(run.bars.filter((bar) => inView(bar.from, bar.to === NONE ? events : bar.to)))) {
@@ -215,10 +215,12 @@ function drawLanes(pen, run, pane, frame) {
     const isSelected = side === run.side && (event === arrow.from || event === arrow.to);
     // A spawn or a wake-up reaches its task at once, however much later that runs.
     const [tail, head] = [[x(arrow.from), y(arrow.from)], [x(arrow.to), y(isMessage ? arrow.to : arrow.from)]];
-    const angle = Math.atan2(head[1] - tail[1], head[0] - tail[0]);
+    // A task's message to itself bows out of its lane.
+    const bend = tail[0] === head[0] ? [tail[0] - size * 3, (tail[1] + head[1]) / 2] : tail;
+    const angle = Math.atan2(head[1] - bend[1], head[0] - bend[0]);
     const back = (length, turn = 0) => [head[0] - length * Math.cos(angle + turn), head[1] - length * Math.sin(angle + turn)];
     const colour = colourOf(taskOf(run, arrow.from));
-    line(colour, isSelected ? 2.5 : isMessage ? 1.4 : 1, 0.9, [tail, back(size)], isMessage ? [] : [2, 2]);
+    line(colour, isSelected ? 2.5 : isMessage ? 1.4 : 1, 0.9, [tail, bend, back(size)], isMessage ? [] : [2, 2]);
     if (size > 2) line(colour, 1.4, 0.9, [back(size + 6, 0.36), back(isMessage ? size : 1), back(size + 6, -0.36)]);
   }
 
@@ -268,7 +270,7 @@ function drawDetails() {
   const [task, site] = [taskOf(run, event), siteOf(run, event)];
   const node = run.lanes.nodes.length > 1 ? `, on ${run.nodes[task.node]}` : "";
   const when = `${run.time[event].toLocaleString("en")} ns, step ${run.step[event]}`;
-  byId("event").firstChild.textContent = `${task.number ? "task " : ""}${taskTitle(task)}${node} \u00b7 ${when}`;
+  byId("event").firstChild.textContent = `${task.number ? `task ${task.number} (${data.strings[task.label]})` : "world"}${node} \u00b7 ${when}`;
   byId("event").lastChild.textContent = detailOf(run, event) || textOf(run, event);
 
   // An event with no line of its own shows where its task was spawned.

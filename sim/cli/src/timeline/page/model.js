@@ -3,11 +3,9 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const runs = data.runs;
 const NONE = -1;
-const SCHEDULING = new Set(["run", "wait", "wake"]);
+const SCHEDULING = new Set(["run", "wait", "wake", "finish"]);
 const LOGS = new Set(["log", "output"]);
 const ROW = 22;
-// A trace with fewer events of other kinds than this says little without its scheduling.
-const SPARSE = 12;
 
 const kindOf = (run, event) => data.kinds[run.kind[event]];
 const textOf = (run, event) => data.strings[run.text[event]];
@@ -23,12 +21,6 @@ runs.forEach((run, side) => {
   run.rowOf = new Int32Array(run.kind.length);
   run.rows.forEach((event, row) => event !== NONE && (run.rowOf[event] = row));
   run.lanes = assignLanes(run);
-  run.otherEnd = new Map();
-  for (const { from, to } of [...run.arrows, ...run.bars]) {
-    if (to === NONE) continue;
-    if (!run.otherEnd.has(from)) run.otherEnd.set(from, to);
-    run.otherEnd.set(to, from);
-  }
   run.badges = new Map();
 });
 data.choices.forEach(({ event }, index) => {
@@ -39,9 +31,11 @@ data.choices.forEach(({ event }, index) => {
 function assignLanes(run) {
   const crowded = run.tasks.length > 8;
   const nodes = run.nodes.map((name) => ({ name, width: 0, first: 0, free: [] }));
-  const byEnd = run.tasks.slice().sort((a, b) => a.last - b.last);
   let ended = 0;
-  for (const task of run.tasks.slice().sort((a, b) => a.first - b.first)) {
+  // In most runs the world itself does nothing.
+  run.shownTasks = run.tasks.filter((task, index) => task.number || run.task.includes(index));
+  const byEnd = run.shownTasks.toSorted((a, b) => a.last - b.last);
+  for (const task of run.shownTasks.toSorted((a, b) => a.first - b.first)) {
     for (; crowded && byEnd[ended].last < task.first; ended++) {
       nodes[byEnd[ended].node].free.push(byEnd[ended].lane);
     }
@@ -49,13 +43,14 @@ function assignLanes(run) {
   }
   let count = 0;
   for (const node of nodes) [node.first, count] = [count, count + node.width];
-  for (const task of run.tasks) task.lane += nodes[task.node].first;
+  for (const task of run.shownTasks) task.lane += nodes[task.node].first;
   return { count, nodes: nodes.filter((node) => node.width) };
 }
 
 const view = {
   passing: runs.length > 1,
-  turns: runs[0].kind.filter((kind) => !SCHEDULING.has(data.kinds[kind])).length < SPARSE,
+  // Without messages, wake-ups are all that shows how tasks affect each other.
+  turns: !runs[0].arrows.some((arrow) => arrow.kind === "message"),
   logs: true,
   folds: true,
   rowHeight: ROW,
@@ -82,7 +77,9 @@ function arrange() {
   // Unfolded, the whole of the run's time takes this many rows.
   const perNanosecond = Math.max(60, rowCount) / Math.max(1, ...shown.map((run) => run.time.at(-1) - run.time[0]));
   for (const run of shown) run.idle = new Float64Array(rowCount);
+  const isAtTheClock = (row) => shown.every((run) => run.rows[row] === NONE || run.time[run.rows[row]] >= clocks[run.side]);
   let place = 0;
+  layout.rows = [];
   for (let row = 0; row < rowCount; row++) {
     let idle = 0;
     let any = false;
@@ -97,10 +94,12 @@ function arrange() {
     layout.idle[row] = !idle ? 0 : view.folds ? FOLD : idle * perNanosecond;
     layout.shown[row] = any;
     layout.top[row] = place += layout.idle[row];
+    // Hidden events that come after the idle time lie below it.
+    for (let back = row - 1; idle && !layout.shown[back] && isAtTheClock(back); back--) layout.top[back] = place;
     place += any;
+    if (any) layout.rows.push(row);
   }
   layout.top[rowCount] = place;
-  layout.rows = Int32Array.from(layout.shown.keys()).filter((row) => layout.shown[row]);
 }
 
 // The middle of an event's row, or the line between rows if it is hidden.
@@ -120,11 +119,21 @@ function firstWhere(length, test) {
   return low;
 }
 
-const differs = (row) => view.passing && (runs[0].rows[row] === NONE || runs[1].rows[row] === NONE);
+const differences = new Set(data.differences);
+const differs = (row) => view.passing && differences.has(row);
+
+// The event at the far end of a message, wake-up or bar, or else the event itself.
+function otherEnd(run, event) {
+  const joins = ({ from, to }) => to !== NONE && (from === event || to === event);
+  const { from, to } = run.arrows.find(joins) ?? run.bars.find(joins) ?? { from: event, to: event };
+  return from === event ? to : from;
+}
 
 function duration(nanoseconds) {
-  const units = [[3.6e12, "h", 10], [1e9, "s", 1], [1e6, "ms", 1], [1e3, "\u00b5s", 1]];
-  const [size, unit] = units.find(([size, , least]) => nanoseconds >= size * least) ?? [1, "ns"];
+  const seconds = Math.floor(nanoseconds / 1e9);
+  const twoDigits = (number) => String(Math.floor(number) % 60).padStart(2, "0");
+  if (seconds >= 3600) return `${Math.floor(seconds / 3600)}:${twoDigits(seconds / 60)}:${twoDigits(seconds)}`;
+  const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "\u00b5s"]].find(([size]) => nanoseconds >= size) ?? [1, "ns"];
   return nanoseconds ? `${+(nanoseconds / size).toFixed(3)} ${unit}` : "0";
 }
 
