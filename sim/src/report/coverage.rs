@@ -29,7 +29,7 @@ impl Sometimes {
     }
 
     /// The failure of a sweep of `runs` runs, if any of `tallies` was never reached.
-    pub(crate) fn judge(tallies: &[Sometimes], runs: u64) -> Option<Failure> {
+    pub fn judge(tallies: &[Sometimes], runs: u64) -> Option<Failure> {
         let unreached: Vec<_> = tallies.iter().filter(|tally| tally.seeds == 0).collect();
         let site = unreached.first()?.site.clone();
         let mut message = String::new();

@@ -160,6 +160,8 @@ pub struct Report {
     pub decisions: Option<usize>,
     /// Each `sometimes!` that a seed came by, and how many seeds reached it.
     pub sometimes: Vec<Sometimes>,
+    /// Whether this is a shard, and the shards together must reach each of those.
+    pub must_reach: bool,
     /// What was covered, if the option `exhaustive` took the place of seeds.
     pub exhaustion: Option<Exhaustion>,
     /// Whether the calm order passes, where a seed failed and that could be tried.
@@ -198,6 +200,7 @@ impl Report {
             divergence: None,
             replay: String::new(),
             fingerprints: Vec::new(),
+            must_reach: false,
             recording: None,
             replay_file: None,
             replayed: None,

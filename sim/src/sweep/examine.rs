@@ -19,6 +19,7 @@ pub(crate) fn examine(lab: &Lab<'_>, options: &Options) -> Result<Report, Error>
         Some(bound) => exhaustive::examine(lab, options, bound)?,
         None => examine_seeds(lab, options)?,
     };
+    report.must_reach = options.shard.is_some() && !options.allow_unreached;
     let is_partial = options.seed.is_some() || options.shard.is_some();
     if report.outcome == Outcome::Passed
         && !(options.allow_unreached || is_partial)

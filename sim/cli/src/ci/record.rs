@@ -132,7 +132,7 @@ pub fn text(records: &[Record]) -> String {
         }
         for record in records {
             let seed = match record.field("seed") {
-                "" => "not simulated".into(),
+                "" => "no seed".into(),
                 seed => format!("seed {}", Escaped(seed)),
             };
             _ = writeln!(text, "\n  {} ({seed})", Escaped(&record.title()));

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dejasim::{Outcome, Shard};
+use dejasim::{Outcome, Shard, Sometimes};
+use serde::Deserialize;
+use serde_json::json;
 
 use super::Record;
 
@@ -109,7 +111,36 @@ fn sum(records: &[Record]) -> Record {
             .rest
             .insert("fingerprints".into(), fingerprints.into());
     }
+    add_coverage(&mut total, records);
     total
+}
+
+/// Adds up each `sometimes!`. One that no shard reached fails the test, as it does in one run.
+fn add_coverage(total: &mut Record, records: &[Record]) {
+    let mut tallies = Vec::new();
+    for list in records.iter().filter_map(|it| it.rest.get("sometimes")) {
+        let list = Vec::<Sometimes>::deserialize(list).unwrap_or_default();
+        list.iter().for_each(|tally| tally.add_to(&mut tallies));
+    }
+    total.rest.remove("must_reach");
+    if !tallies.is_empty() {
+        total.rest.insert("sometimes".into(), json!(tallies));
+    }
+    if total.outcome == Outcome::Passed
+        && records.iter().any(|it| it.rest.contains_key("must_reach"))
+        && let Some(failure) = Sometimes::judge(&tallies, total.seeds_run)
+    {
+        total.outcome = Outcome::Failed;
+        let (kind, message, site) = (
+            json!(failure.kind),
+            json!(failure.message),
+            json!(failure.site),
+        );
+        let fields = [("kind", kind), ("message", message), ("site", site)];
+        total
+            .rest
+            .extend(fields.map(|(name, value)| (name.into(), value)));
+    }
 }
 
 #[cfg(test)]
@@ -154,6 +185,29 @@ mod tests {
         assert_eq!(
             Vec::from_iter(merged.iter().map(|it| it.field("seed"))),
             ["99"]
+        );
+    }
+
+    #[test]
+    fn a_sometimes_fails_only_if_no_shard_reached_it() {
+        let merged = |reached: [u64; 2]| {
+            let mut shards = records(&[("1/2", "passed", 5, ""), ("2/2", "passed", 5, "")]);
+            for (shard, seeds) in shards.iter_mut().zip(reached) {
+                let tally = json!([{"label": "retries", "site": "a.rs:1:1", "seeds": seeds}]);
+                shard.rest.extend([
+                    ("sometimes".into(), tally),
+                    ("must_reach".into(), true.into()),
+                ]);
+            }
+            merge(shards).remove(0)
+        };
+        assert_eq!(merged([2, 0]).outcome, Outcome::Passed);
+        assert_eq!(merged([2, 3]).rest["sometimes"][0]["seeds"], 5);
+        assert_eq!(merged([0, 0]).outcome, Outcome::Failed);
+        assert!(
+            merged([0, 0])
+                .field("message")
+                .contains("never true in 10 runs")
         );
     }
 

@@ -32,6 +32,9 @@ pub struct Line<'a> {
     pub fingerprints: &'a [Fingerprint],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub sometimes: &'a [Sometimes],
+    /// Tells `merge` to fail the test if no shard reached one of those.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    must_reach: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     exhaustive: Option<Exhaustion>,
 }
@@ -68,6 +71,7 @@ impl<'a> Line<'a> {
             fingerprint: of_one_seed.and_then(|report| Some(report.run.as_ref()?.fingerprint)),
             fingerprints: report.map_or(&[], |report| &report.fingerprints),
             sometimes: report.map_or(&[], |report| &report.sometimes),
+            must_reach: report.is_some_and(|it| it.must_reach && !it.sometimes.is_empty()),
             exhaustive: report.and_then(|report| report.exhaustion),
         }
     }

@@ -154,7 +154,8 @@ impl<'a> Story<'a> {
     /// The row of the choice that made `event`, if that is a stall. The two would say the same.
     fn choice_behind(&self, event: &Event) -> Option<usize> {
         let last = self.rows.last()?;
-        let is_cause = last.kind == RowKind::Choice && Some(last.task) == self.cast.index(event.task);
+        let is_cause =
+            last.kind == RowKind::Choice && Some(last.task) == self.cast.index(event.task);
         (is_cause && event.kind == EventKind::Stall).then(|| self.rows.len() - 1)
     }
 
