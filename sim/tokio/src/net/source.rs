@@ -95,7 +95,8 @@ impl Source {
     }
 
     fn check_runtime(&self) -> Result<()> {
-        if self.runtime.is_some_and(Group::is_dead) {
+        // A real driver outlives the polls that were under way when its runtime was dropped.
+        if self.runtime.is_some_and(Group::is_dead) && !Group::current().is_dead() {
             Err(Error::other(context::SHUT_DOWN))
         } else {
             Ok(())
