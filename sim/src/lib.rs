@@ -51,9 +51,9 @@ pub use report::{
 };
 pub use search::StrategyName;
 pub use sweep::cores::CORES_VARIABLE;
-pub use sweep::entry::REPORT_VARIABLE;
 #[doc(hidden)]
 pub use sweep::entry::run_test;
+pub use sweep::entry::{BINARY_VARIABLE, REPORT_VARIABLE};
 pub use sweep::{
     Error, FailureCount, Isolation, Options, Settings, Shard, Sim, TestResult, parse_seed,
 };

@@ -77,3 +77,23 @@ fn both_apis_see_one_world() {
     project.append("Cargo.toml", &format!("dejasim = {{ path = {engine:?} }}"));
     project.dejasim("test").exits(0).says("3 passed");
 }
+
+#[test]
+fn a_test_that_starts_a_tokio_program_is_unsupported() {
+    let project = Project::new("tokio-program", "");
+    project.write(
+        "src/main.rs",
+        "#[tokio::main] async fn main() { println!(\"hello\") }",
+    );
+    project.write(
+        "tests/starts.rs",
+        r#"#[test] fn greets() {
+            let output = std::process::Command::new(env!("CARGO_BIN_EXE_tokio-program")).output();
+            assert_eq!(output.unwrap().stdout, b"hello\n");
+        }"#,
+    );
+    project
+        .dejasim("test --test starts")
+        .exits(3)
+        .says("started the program `tokio-program`");
+}

@@ -93,6 +93,10 @@ impl<'a> Case<'a> {
         command
             .args(self.test.arguments())
             .envs(self.options.variables())
+            .env(
+                dejasim::BINARY_VARIABLE,
+                &self.test.binary.launch.executable,
+            )
             .env_remove(CORES_VARIABLE)
             .env(
                 dejasim::margins::VARIABLE,

@@ -31,7 +31,7 @@ use crate::sweep::Isolation;
 
 /// A digest of a run's decisions, times, task events, bytes sent and outcome. It holds no address,
 /// path or line number, and is written as 16 hex digits.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Fingerprint(pub u64);
 
@@ -73,7 +73,7 @@ impl From<Fingerprint> for String {
 }
 
 /// One run of a test.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Run {
     /// The seed of its choices and its entropy.

@@ -1,16 +1,21 @@
 //! Where a test harness meets a sweep: the attribute's entry, and the report's way out.
 
 use std::io::Write as _;
+use std::panic::Location;
+use std::path::{Path, PathBuf};
 
 use super::builder::libtest_name;
-use super::{Error, Sim, TestResult};
+use super::{Error, Isolation, Sim, TestResult};
 use crate::isolation::Entry;
-use crate::report::{Outcome, Report};
+use crate::report::{Failure, FailureKind, Outcome, Report, Run};
 use crate::world::{blocking, current};
 
 /// Names a file to which each test appends its `Result<Report, Error>` as a line of JSON, in place
 /// of printing it. `cargo dejasim` reads that.
 pub const REPORT_VARIABLE: &str = "DEJASIM_REPORT";
+
+/// Names the test binary, so that a program which a test starts can tell that it is not the test.
+pub const BINARY_VARIABLE: &str = "CARGO_DEJASIM_TEST_BINARY";
 
 /// What the test attribute expands to.
 #[track_caller]
@@ -32,8 +37,38 @@ pub fn run_test<F: Future<Output: TestResult> + 'static>(sim: Sim, body: fn() ->
 #[track_caller]
 pub fn sweep_whole_process() -> ! {
     let sim = Sim::new().name(libtest_name().unwrap_or_default());
-    let passed = publish(sim.sweep_test(&sim.test(|| async {}), Entry::Main)).is_none();
-    std::process::exit(if passed { 0 } else { 101 })
+    let result = match started_by_a_test() {
+        Some(program) => Ok(refuse(&program)),
+        None => sim.sweep_test(&sim.test(|| async {}), Entry::Main),
+    };
+    std::process::exit(if publish(result).is_none() { 0 } else { 101 })
+}
+
+/// This program's path, if it is not the test binary.
+fn started_by_a_test() -> Option<PathBuf> {
+    let test = std::fs::canonicalize(std::env::var_os(BINARY_VARIABLE)?).ok()?;
+    std::env::current_exe()
+        .ok()
+        .filter(|program| *program != test)
+}
+
+/// The test is waiting for one real run, with real output and sockets, and a sweep is not that.
+#[track_caller]
+fn refuse(program: &Path) -> Report {
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    let message = format!(
+        "the test started the program `{name}`, which was built on the simulator too and cannot \
+         run for real; call its code from the test, or mark the test with `skip`"
+    );
+    let mut failure = Failure::new(FailureKind::Unsupported, message);
+    failure.site = Some(Location::caller().to_string());
+    let mut report = Report::new(name.into_owned(), Isolation::Off);
+    (report.outcome, report.seeds_run) = (Outcome::Unsupported, 1);
+    report.run = Some(Run {
+        failure: Some(failure),
+        ..Run::default()
+    });
+    report
 }
 
 /// Shows a sweep's result, and fails the test unless it passed.
