@@ -12,7 +12,7 @@ use spin::mutex::SpinMutex;
 use crate::world::panics::{self, Teardown, message_of};
 use crate::world::tasks::{Body, Spawn, Wait};
 use crate::world::waker::TaskRef;
-use crate::world::{Site, current};
+use crate::world::{Site, World, current};
 
 /// A task's number within its run. The test itself is 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -116,7 +116,9 @@ impl<F: Future> TaskBody<F> {
     #[inline]
     fn finish(self: Pin<&mut Self>, mut result: Result<F::Output, Option<Payload>>) {
         let mut this = self.project();
-        if let Err(Some(payload)) = &result {
+        if let Err(Some(payload)) = &result
+            && current::try_with(World::is_outliving_its_peers) != Some(true)
+        {
             note_panic(payload);
         }
         if let Err(payload) = panics::catch(|| this.future.set(None))

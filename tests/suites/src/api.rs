@@ -120,7 +120,9 @@ impl Docs {
             return;
         }
         lines.insert(path.to_owned());
-        if let Some(aliased) = self.find(item.home, &inner["type"]["resolved_path"]["id"]) {
+        if kind == "type_alias"
+            && let Some(aliased) = self.find(item.home, &inner["type"]["resolved_path"]["id"])
+        {
             self.describe(aliased, path, lines);
         }
         self.describe_members(item, path, lines);

@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use std::pin::pin;
 use std::rc::Rc;
 use std::sync::MutexGuard;
-use std::{fmt, mem, thread};
+use std::{mem, thread};
 
 use dejasim::ext;
 
@@ -230,27 +230,37 @@ pub(crate) fn wait<F: Future>(future: F) -> F::Output {
 
 /// Keeps a runtime current until it is dropped.
 #[must_use = "the runtime is left again when this is dropped"]
+#[derive(Debug)]
 pub struct EnterGuard<'a> {
+    /// The destructor is on this field, which has no lifetime, so that the runtime can be moved
+    /// before the guard is dropped.
+    _entered: Entered,
+    _sync_not_send: PhantomData<(&'a Handle, MutexGuard<'static, ()>)>,
+}
+
+#[derive(Debug)]
+struct Entered {
     before: Option<Handle>,
     depth: usize,
-    _sync_not_send: PhantomData<MutexGuard<'a, ()>>,
 }
 
 impl EnterGuard<'_> {
     pub(super) fn new(runtime: &Handle) -> Self {
-        update(|scope| {
+        let entered = update(|scope| {
             scope.entered += 1;
-            let before = scope.runtime.replace(runtime.clone());
-            Self {
-                before,
+            Entered {
+                before: scope.runtime.replace(runtime.clone()),
                 depth: scope.entered,
-                _sync_not_send: PhantomData,
             }
-        })
+        });
+        Self {
+            _entered: entered,
+            _sync_not_send: PhantomData,
+        }
     }
 }
 
-impl Drop for EnterGuard<'_> {
+impl Drop for Entered {
     fn drop(&mut self) {
         let in_order = update(|scope| {
             let in_order = scope.entered == self.depth;
@@ -263,11 +273,5 @@ impl Drop for EnterGuard<'_> {
             in_order || thread::panicking() || dejasim::task::try_id().is_none(),
             "`EnterGuard` values dropped out of order. Drop the guard that was made last first."
         );
-    }
-}
-
-impl fmt::Debug for EnterGuard<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("EnterGuard").finish_non_exhaustive()
     }
 }
