@@ -3,7 +3,8 @@
 # out of reach, each install must find and replay a bug in a new project. The library must also
 # work as a git dev-dependency, under cargo test and nextest.
 #
-# It checks the last commit, and takes a few minutes: tests/install.sh
+# It checks the last commit, and takes a few minutes. Arguments go to `cargo install`:
+#     tests/install.sh [--debug]
 set -euo pipefail
 
 repository=$(git -C "$(dirname "$0")" rev-parse --show-toplevel)
@@ -24,6 +25,8 @@ new_project() {
     printf '[dev-dependencies]\n%s\n' "$2" >>"$1/Cargo.toml"
 }
 
+export CARGO_TARGET_DIR=$work/installing
+
 echo "== The library as a git dev-dependency"
 new_project library "dejasim = { git = \"file://$work/checkout\" }"
 cat >library/src/lib.rs <<'RUST'
@@ -35,8 +38,7 @@ RUST
 (cd library && cargo test --quiet --lib && cargo nextest run --cargo-quiet)
 
 echo "== Installing from git"
-export CARGO_TARGET_DIR=$work/installing
-cargo install --quiet --locked --git "file://$work/checkout" --root from-git cargo-dejasim
+cargo install --quiet "$@" --locked --git "file://$work/checkout" --root from-git cargo-dejasim
 
 echo "== Installing from packages"
 (cd checkout && cargo package --quiet --locked --no-verify -p dejasim-macros -p dejasim -p cargo-dejasim)
@@ -44,10 +46,10 @@ mkdir unpacked
 for package in installing/package/*.crate; do tar -xzf "$package" -C unpacked; done
 rm -rf checkout
 # The patches stand in for the registry that would serve the two libraries.
-cargo install --quiet --path unpacked/cargo-dejasim-* --root from-package \
+cargo install --quiet "$@" --path unpacked/cargo-dejasim-* --root from-package \
     --config "patch.crates-io.dejasim.path='$(echo "$work"/unpacked/dejasim-[0-9]*)'" \
     --config "patch.crates-io.dejasim-macros.path='$(echo "$work"/unpacked/dejasim-macros-*)'"
-unset CARGO_TARGET_DIR
+export CARGO_TARGET_DIR=$work/target
 rm -rf unpacked installing
 
 for install in from-git from-package; do

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Stdio;
 use std::sync::LazyLock;
 
-use dejasim_tests::{Project, Run};
+use dejasim_tests::{Project, Run, repository};
 
 static PROJECT: LazyLock<Project> = LazyLock::new(|| {
     let more = r#"
@@ -83,4 +83,21 @@ fn seeds_are_fresh_each_time_and_a_test_that_cannot_be_simulated_is_retired() {
             .clone()
     };
     assert_ne!(seed(), seed());
+}
+
+#[test]
+fn a_sometimes_that_no_seed_reached_is_named() {
+    let source = r#"
+        #[dejasim::test]
+        async fn hopes() {
+            dejasim::sometimes!(true, "likely");
+            dejasim::sometimes!(false, "hopeless");
+        }"#;
+    let project = Project::new("fuzzed-hopes", source);
+    project.append(
+        "Cargo.toml",
+        &format!("dejasim.path = {:?}", repository().join("sim")),
+    );
+    let run = project.dejasim("fuzz --for 200ms").exits(0);
+    run.says(r#"unreached: "hopeless""#).never_says("likely");
 }

@@ -92,9 +92,10 @@ impl Unit {
         let runs_in_compiler = has("proc-macro") || has("build_script_");
         if is_hot && !is_optimised && !runs_in_compiler && !self.is_under_test {
             add("-Copt-level=2".into());
-        }
-        // Reports name source lines, in release builds too.
-        if !has("debuginfo=") && (is_optimised || self.is_under_test) {
+            // Full debug information is slow to make for optimised code, and of little use there.
+            add("-Cdebuginfo=line-tables-only".into());
+        } else if !has("debuginfo=") && (is_optimised || self.is_under_test) {
+            // Reports name source lines, in release builds too.
             add("-Cdebuginfo=line-tables-only".into());
         }
 
@@ -163,7 +164,8 @@ mod tests {
                 "--cap-lints=allow",
                 "--remap-path-prefix=/app/sources/carried=/dejasim",
                 "--remap-path-prefix=sources/carried=/dejasim",
-                "-Copt-level=2"
+                "-Copt-level=2",
+                "-Cdebuginfo=line-tables-only"
             ]
         );
     }

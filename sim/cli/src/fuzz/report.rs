@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dejasim::Outcome;
+use dejasim::{Outcome, Sometimes};
 use indicatif::{HumanCount, ProgressBar};
 use serde::Serialize;
 
@@ -59,8 +59,17 @@ fn totals(campaign: &Campaign) -> String {
     let seeds: u64 = tallies.iter().map(|tally| tally.seeds_run).sum();
     let pace = HumanCount((seeds as f64 / campaign.started.elapsed().as_secs_f64()) as u64);
     let findings: usize = tallies.iter().map(|tally| tally.findings.len()).sum();
+    let unreached = match tallies
+        .iter()
+        .flat_map(Tally::unreached)
+        .collect::<Vec<_>>()[..]
+    {
+        [] => String::new(),
+        [only] => format!(", unreached: {:?}", only.label),
+        [first, ref rest @ ..] => format!(", unreached: {:?} and {} more", first.label, rest.len()),
+    };
     format!(
-        "{} seeds, {pace}/s, {}, {}",
+        "{} seeds, {pace}/s, {}, {}{unreached}",
         HumanCount(seeds),
         schedules(tallies),
         shell::count(findings, "finding")
@@ -108,6 +117,7 @@ pub fn summary(printer: &Printer, campaign: &Campaign) {
         let print_line = |verdict, occurrences| {
             let mut line = json::Line::new(verdict);
             line.seeds_run = tally.seeds_run.max(1);
+            line.sometimes = &tally.sometimes;
             printer.json(&Line {
                 line,
                 distinct_schedules: distinct(tally),
@@ -185,6 +195,12 @@ fn test_line(tally: &Tally) -> String {
                 shell::count(finding.count, "seed")
             );
         }
+    }
+    for Sometimes { label, site, .. } in tally.unreached() {
+        line += &format!(
+            "\n{:>24} sometimes!({label:?}) at {site} was never true",
+            ""
+        );
     }
     line
 }

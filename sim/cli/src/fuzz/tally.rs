@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dejasim::{Failure, Outcome};
+use dejasim::{Failure, Outcome, Sometimes};
 
 use super::distinct::Distinct;
 use crate::replay;
@@ -35,6 +35,7 @@ pub struct Tally<'a> {
     pub case: &'a Case<'a>,
     pub seeds_run: u64,
     pub schedules: Distinct,
+    pub sometimes: Vec<Sometimes>,
     pub findings: Vec<Finding<'a>>,
     /// A slice that passed, which stands for the test while there is no finding.
     pub passed: Option<Verdict<'a>>,
@@ -51,6 +52,7 @@ impl<'a> Tally<'a> {
             case,
             seeds_run: 0,
             schedules: Distinct::default(),
+            sometimes: Vec::new(),
             findings: Vec::new(),
             passed: None,
             spent: Duration::ZERO,
@@ -58,6 +60,11 @@ impl<'a> Tally<'a> {
             slices_running: 0,
             retired: false,
         }
+    }
+
+    /// Each `sometimes!` that no seed has made true yet.
+    pub fn unreached(&self) -> impl Iterator<Item = &Sometimes> {
+        self.sometimes.iter().filter(|counts| counts.seeds == 0)
     }
 
     /// How much time the test has had, counting slices under way, or `None` if it wants no more now.
@@ -103,6 +110,10 @@ impl<'a> Tally<'a> {
         match verdict.report_mut() {
             Some(report) => {
                 self.seeds_run += report.seeds_run;
+                report
+                    .sometimes
+                    .iter()
+                    .for_each(|counts| counts.add_to(&mut self.sometimes));
                 std::mem::take(&mut report.fingerprints)
                     .into_iter()
                     .for_each(|fingerprint| self.schedules.add(fingerprint));
