@@ -13,6 +13,8 @@ use crate::shell;
 
 /// Keep a failure in the repository, where it runs before its test's seeds from then on
 #[derive(Args)]
+#[command(after_help = "Example:
+  cargo dejasim keep target/dejasim/replays/FILE.json")]
 pub struct Keep {
     /// A replay file, which a failing test writes under target/dejasim/replays
     file: PathBuf,

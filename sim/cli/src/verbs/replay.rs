@@ -13,7 +13,10 @@ use crate::{replay, shell};
 
 /// Run the failure in a replay file again, and say what became of it
 #[derive(Args)]
-#[command(after_help = "Exit status:
+#[command(after_help = "Example:
+  cargo dejasim replay target/dejasim/replays/FILE.json
+
+Exit status:
   0  mended: the run passes, and so do the schedules near it
   1  the test fails, as recorded or in another way
   2  the file cannot be read, its test is unknown, or the build failed")]

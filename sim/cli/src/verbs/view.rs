@@ -13,6 +13,8 @@ use crate::{shell, timeline};
 
 /// Write a failure's timeline as one self-contained HTML page
 #[derive(Args)]
+#[command(after_help = "Example:
+  cargo dejasim view target/dejasim/replays/FILE.json --out failure.html")]
 pub struct View {
     /// A replay file, which a failing test writes under target/dejasim/replays
     file: PathBuf,
