@@ -11,9 +11,7 @@ use dejasim::{
     sometimes, spawn, task, yield_now,
 };
 
-const STRATEGIES: [&str; 8] = [
-    "mix", "fifo", "uniform", "pct", "pos", "urw", "pace", "hold",
-];
+const STRATEGIES: [&str; 7] = ["mix", "fifo", "uniform", "pct", "pos", "urw", "hold"];
 
 const fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)

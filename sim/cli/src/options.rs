@@ -36,7 +36,7 @@ const FLAGS: &[(&str, Option<&str>, &str)] = &[
     (
         "strategy",
         Some("NAME"),
-        "How tasks are picked: mix, fifo (calm), uniform, pct, pos, urw, pace or hold",
+        "How tasks are picked: mix, fifo (calm), uniform, pct, pos, urw or hold",
     ),
     (
         "load",

@@ -2,19 +2,19 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `plain`, `ranked`, `rankings`, `roles` | the strategies that pick the next task |
+//! | `plain`, `ranked`, `rankings`, `memory` | the strategies that pick the next task |
 //! | `temper` | how a seed draws branches and delays |
 //! | `script` | a run as deviations from the calm one |
 //! | `shrink`, `exhaust` | searches over scripts |
 
 mod exhaust;
+mod memory;
 mod plain;
 mod ranked;
 mod rankings;
 #[cfg(test)]
 mod replay_tests;
 mod rng;
-mod roles;
 mod script;
 mod shrink;
 mod temper;
@@ -34,7 +34,7 @@ pub(crate) use shrink::shrink;
 pub(crate) use temper::{Delays, Temper, near};
 
 use self::ranked::Ranked;
-use self::rankings::{Hold, Pct, Pos, Walk};
+use self::rankings::{Hold, Pct, Pos, Urw};
 use crate::world::Site;
 
 /// A point in one task's life, named in a way that does not depend on what other tasks did.
@@ -81,7 +81,7 @@ pub trait Strategy {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum StrategyName {
-    /// Each seed takes one of `pos`, `pct`, `hold` and `pace`.
+    /// Each seed takes `pos`, `pct` or `hold`, or now and then one of the two plain orders.
     #[default]
     Mix,
     /// The calm order: tasks run in the order in which they woke, and none is pre-empted.
@@ -94,16 +94,16 @@ pub enum StrategyName {
     Pos,
     /// A walk weighted by each task's remaining steps, as a calm pilot run counted them.
     Urw,
-    /// A walk in which the tasks from each spawn site have a random pace.
-    Pace,
     /// A few tasks are held back, each until nothing else can run.
     Hold,
 }
 
 /// Seeds take turns through these, so that even a few cover them all.
 const MIX: &[StrategyName] = {
-    use StrategyName::{Hold, Pace, Pct, Pos};
-    &[Pos, Hold, Pct, Hold, Pace]
+    use StrategyName::{Fifo, Hold, Pct, Pos, Uniform};
+    &[
+        Pos, Pct, Hold, Pos, Pct, Hold, Pos, Pct, Fifo, Hold, Pos, Pct, Hold, Pos, Pct, Uniform,
+    ]
 };
 
 impl StrategyName {
@@ -114,7 +114,6 @@ impl StrategyName {
         ("pct", StrategyName::Pct),
         ("pos", StrategyName::Pos),
         ("urw", StrategyName::Urw),
-        ("pace", StrategyName::Pace),
         ("hold", StrategyName::Hold),
     ];
 
@@ -124,11 +123,8 @@ impl StrategyName {
             StrategyName::Fifo => Box::new(Fifo::default()),
             StrategyName::Uniform => Box::new(plain::Uniform::default()),
             StrategyName::Pct => Box::new(Ranked::new(Pct::new(rng), rng)),
-            StrategyName::Pos => Box::new(Ranked::new(Pos, rng)),
-            StrategyName::Urw => {
-                Box::new(Ranked::new(Walk::by_remaining_steps(lengths.clone()), rng))
-            }
-            StrategyName::Pace => Box::new(Ranked::new(Walk::by_role(rng), rng)),
+            StrategyName::Pos => Box::new(Ranked::new(Pos::new(rng), rng)),
+            StrategyName::Urw => Box::new(Ranked::new(Urw(lengths.clone()), rng)),
             StrategyName::Hold => Box::new(Ranked::new(Hold::new(rng), rng)),
         }
     }

@@ -22,6 +22,24 @@ pub(super) struct Occasion {
     pub clock: u64,
     /// Whether the task has woken or spawned another since it was last ranked.
     pub has_signalled: bool,
+    /// Whether it has passed an await that was ready in this poll.
+    pub has_awaited: bool,
+}
+
+/// How many values [`Occasion::kind`] has.
+pub(super) const KINDS: usize = 9;
+
+impl Occasion {
+    /// Tells apart steps that look different from outside. A loop's rounds all look alike.
+    #[inline]
+    pub fn kind(self) -> usize {
+        let details = self.has_signalled as usize * 2 + self.has_awaited as usize;
+        match self.moment {
+            Moment::Woken => 8,
+            Moment::Yielded => details,
+            Moment::Running => 4 + details,
+        }
+    }
 }
 
 /// Gives each step of each task a rank. The lowest runs first, and of equal ones the oldest.
@@ -35,31 +53,31 @@ pub(super) trait Ranking {
 /// Ready tasks, sorted so that the next to run is last. At the sizes that are ranked, moving a few
 /// small entries costs less than a heap's unpredictable comparisons.
 struct Queue {
-    /// Ranks and slots.
-    order: Vec<(u64, u32)>,
+    /// Ranks and slots, and whether the task is in mid-poll.
+    order: Vec<(u64, u32, bool)>,
     by_slot: Vec<Runnable>,
 }
 
 impl Queue {
     #[inline(always)]
-    fn push(&mut self, rank: u64, task: Runnable) {
+    fn push(&mut self, rank: u64, task: Runnable, in_mid_poll: bool) {
         match self.by_slot.get_mut(task.slot as usize) {
             Some(known) => *known = task,
             None => self.by_slot.resize(task.slot as usize + 1, task),
         }
         match self.order.last() {
-            Some(&(first, _)) if first <= rank => {
-                let place = self.order.partition_point(|&(other, _)| other > rank);
-                self.order.insert(place, (rank, task.slot));
+            Some(&(first, ..)) if first <= rank => {
+                let place = self.order.partition_point(|&(other, ..)| other > rank);
+                self.order.insert(place, (rank, task.slot, in_mid_poll));
             }
-            _ => self.order.push((rank, task.slot)),
+            _ => self.order.push((rank, task.slot, in_mid_poll)),
         }
     }
 
     #[inline(always)]
-    fn pop(&mut self) -> Option<(u64, Runnable)> {
-        let (rank, slot) = self.order.pop()?;
-        Some((rank, self.by_slot[slot as usize]))
+    fn pop(&mut self) -> Option<(u64, Runnable, bool)> {
+        let (rank, slot, in_mid_poll) = self.order.pop()?;
+        Some((rank, self.by_slot[slot as usize], in_mid_poll))
     }
 }
 
@@ -75,6 +93,7 @@ pub(super) struct Ranked<R> {
     clock: u64,
     running: u64,
     has_signalled: bool,
+    has_awaited: bool,
     /// The rank with which the running task has just lost its thread.
     preempted: Option<u64>,
     /// It halves each time that it runs out, which bounds the steps lost to spinning in a run.
@@ -96,6 +115,7 @@ impl<R: Ranking> Ranked<R> {
             clock: 0,
             running: 0,
             has_signalled: false,
+            has_awaited: false,
             preempted: None,
             patience: 1024 << rng.below(5),
             busy_picks: 0,
@@ -112,6 +132,7 @@ impl<R: Ranking> Ranked<R> {
             moment,
             clock: self.clock,
             has_signalled,
+            has_awaited: self.has_awaited,
         };
         self.ranking.rank(task, occasion, rng)
     }
@@ -120,7 +141,7 @@ impl<R: Ranking> Ranked<R> {
     fn become_fair(&mut self, rng: &mut Rng) {
         self.is_fair = true;
         self.patience = (self.patience / 2).max(MIN_PATIENCE);
-        while let Some((_, task)) = self.queue.pop() {
+        while let Some((_, task, _)) = self.queue.pop() {
             self.fair.wake(task, rng);
         }
     }
@@ -131,12 +152,13 @@ impl<R: Ranking> Strategy for Ranked<R> {
         if self.is_fair {
             return self.fair.wake(task, rng);
         }
+        let in_mid_poll = self.preempted.is_some();
         let rank = match self.preempted.take() {
             Some(rank) => rank,
             None if task.at.task == self.running => self.rank(&task, Moment::Yielded, rng),
             None => self.rank(&task, Moment::Woken, rng),
         };
-        self.queue.push(rank, task);
+        self.queue.push(rank, task, in_mid_poll);
         if self.queue.order.len() > MAX_RANKED {
             self.become_fair(rng);
         }
@@ -147,9 +169,9 @@ impl<R: Ranking> Strategy for Ranked<R> {
             self.busy_picks += 1;
             if self.busy_picks > self.patience {
                 self.become_fair(rng);
-            } else if let Some((rank, task)) = self.queue.pop() {
+            } else if let Some((rank, task, in_mid_poll)) = self.queue.pop() {
                 (self.clock, self.running) = (rank, task.at.task);
-                self.has_signalled = false;
+                (self.has_signalled, self.has_awaited) = (false, in_mid_poll);
                 return Some(task);
             }
         }
@@ -165,10 +187,12 @@ impl<R: Ranking> Strategy for Ranked<R> {
         if self.is_fair {
             return self.fair.preempt(task, rng);
         }
-        let Some(&(first, _)) = self.queue.order.last() else {
+        let Some(&(first, ..)) = self.queue.order.last() else {
+            self.has_awaited = true;
             return false;
         };
         let rank = self.rank(&task, Moment::Running, rng);
+        self.has_awaited = true;
         if rank > first {
             self.preempted = Some(rank);
         } else {

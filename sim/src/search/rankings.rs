@@ -1,62 +1,83 @@
-//! The strategies that reach rare orders. None needs to know how long the test is.
+//! The strategies that reach rare orders.
+//!
+//! Only `urw` knows how long the test is. The others act on the `n`th step of some kind with odds
+//! that fall as `1/n`. That gives each order of magnitude the same share, and it lets a step that
+//! is unlike those before it stand out from a long loop.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::ranked::{Moment, Occasion, Ranking};
-use super::roles::{Roles, scramble};
+use super::memory::{Memory, Roles};
+use super::ranked::{KINDS, Moment, Occasion, Ranking};
+use super::rng::scramble;
 use super::{Rng, Runnable};
 
 /// Ranks from here up come after every ordinary one.
 const LAST: u64 = 1 << 62;
 
-/// Partial-order sampling: each step gets a fresh random rank. A step waits out a chain of `n`
-/// others once in `n + 1` runs, however much unrelated work goes on.
-pub(super) struct Pos;
+/// Whether sixteen random bits win at odds of `sixteenths / 16` in `among`.
+#[inline(always)]
+fn wins(luck: u16, sixteenths: u64, among: u64) -> bool {
+    luck as u64 * among < sixteenths << 12
+}
+
+fn one_of<T: Copy>(values: &[T], rng: &mut Rng) -> T {
+    values[rng.below(values.len() as u64) as usize]
+}
+
+/// Partial-order sampling: steps get random ranks, so one waits out a chain of `n` others once in
+/// `n + 1` runs, however much unrelated work goes on. In most seeds a step that repeats earlier ones
+/// tends to keep its task's rank, which makes a loop count for less in that chain.
+pub(super) struct Pos {
+    memory: Memory,
+    rate: Option<u64>,
+}
+
+impl Pos {
+    pub fn new(rng: &mut Rng) -> Pos {
+        Pos {
+            memory: Memory::new(),
+            rate: one_of(&[None, Some(8), Some(16), Some(16)], rng),
+        }
+    }
+}
 
 impl Ranking for Pos {
     #[inline]
-    fn rank(&mut self, _: &Runnable, _: Occasion, rng: &mut Rng) -> u64 {
-        rng.next_u16() as u64
+    fn rank(&mut self, task: &Runnable, occasion: Occasion, rng: &mut Rng) -> u64 {
+        let Some(rate) = self.rate else {
+            return rng.next_u16().into();
+        };
+        let known = self.memory.of(task);
+        let repeats = known.count(occasion);
+        if known.note == 0 || wins(rng.next_u16(), rate, repeats + 1) {
+            known.note = rng.next_u16() as u64 + 1;
+        }
+        known.note
     }
 }
 
-/// Says yes at random points, ever more rarely: near the `n`th the odds are about `rate` in `n`.
-/// That gives each order of magnitude the same share, whatever the length of the run.
-struct Thinning {
-    /// In sixteenths.
-    rate: u64,
-    points: u64,
-}
-
-impl Thinning {
-    #[inline]
-    fn fires(&mut self, rng: &mut Rng) -> bool {
-        self.points += 1;
-        (rng.next_u16() as u64) * (self.points + 3) < self.rate << 12
-    }
-}
-
-/// Probabilistic concurrency testing: each task has a fixed random rank, and at a few points the
-/// running one drops below all others.
+/// Probabilistic concurrency testing: each task has a fixed random rank, and at a few steps a task
+/// drops below all others.
 pub(super) struct Pct {
-    salt: u64,
-    drops: Thinning,
-    /// By slot, the identity of a task that has dropped, and its rank.
-    dropped: Vec<(u64, u64)>,
+    memory: Memory,
+    rate: u64,
+    /// Whether each kind of step is counted apart. If not, a long chain more often runs unbroken.
+    by_kind: bool,
+    steps: [u64; KINDS],
     lowest: u64,
 }
 
 impl Pct {
     pub fn new(rng: &mut Rng) -> Pct {
+        let variants = [(4, false), (12, false), (12, true), (12, true), (24, true)];
+        let (rate, by_kind) = one_of(&variants, rng);
         Pct {
-            salt: rng.next_u64(),
-            drops: Thinning {
-                rate: [4, 12, 24, 48][rng.below(4) as usize],
-                points: 0,
-            },
-            dropped: Vec::new(),
+            memory: Memory::new(),
+            rate,
+            by_kind,
+            steps: [0; KINDS],
             lowest: LAST,
         }
     }
@@ -65,22 +86,23 @@ impl Pct {
 impl Ranking for Pct {
     #[inline]
     fn rank(&mut self, task: &Runnable, occasion: Occasion, rng: &mut Rng) -> u64 {
-        let slot = task.slot as usize;
-        if (occasion.moment != Moment::Woken || task.at.step > 0) && self.drops.fires(rng) {
+        let rank = &mut self.memory.of(task).note;
+        if *rank == 0 {
+            *rank = rng.next_u16() as u64 + 1;
+            return *rank;
+        }
+        let steps = &mut self.steps[if self.by_kind { occasion.kind() } else { 0 }];
+        *steps += 1;
+        if wins(rng.next_u16(), self.rate, *steps + 3) {
             self.lowest += 1;
-            if slot >= self.dropped.len() {
-                self.dropped.resize(slot + 1, (0, 0));
-            }
-            self.dropped[slot] = (task.at.task, self.lowest);
+            *rank = self.lowest;
         }
-        match self.dropped.get(slot) {
-            Some(&(identity, rank)) if identity == task.at.task => rank,
-            _ => scramble(self.salt, task.at.task) >> 2,
-        }
+        *rank
     }
 
+    /// What follows an idle moment is a small test of its own.
     fn rest(&mut self) {
-        self.drops.points /= 2;
+        self.steps.iter_mut().for_each(|steps| *steps /= 2);
     }
 }
 
@@ -98,10 +120,11 @@ enum Base {
 /// Holds a few steps back until nothing else can run.
 pub(super) struct Hold {
     base: Base,
+    memory: Memory,
     roles: Roles,
-    /// In sixteenths: a task is held at its `n`th step about `rate` times in `n`.
+    salt: u64,
     rate: u64,
-    /// Whether tasks with the same role are held at the same steps.
+    /// Whether tasks with the same role are held at the same steps, so that a crowd gathers there.
     together: bool,
     newest_first: bool,
     ranked: u64,
@@ -109,12 +132,16 @@ pub(super) struct Hold {
 
 impl Hold {
     pub fn new(rng: &mut Rng) -> Hold {
-        let bases = [Base::Oldest, Base::Newest, Base::Random, Base::ByRole];
         Hold {
-            base: bases[rng.below(4) as usize],
-            roles: Roles::new(rng.next_u64()),
-            rate: [6, 12, 24][rng.below(3) as usize],
-            together: rng.below(2) == 0,
+            base: one_of(
+                &[Base::Oldest, Base::Newest, Base::Random, Base::ByRole],
+                rng,
+            ),
+            memory: Memory::new(),
+            roles: Roles::default(),
+            salt: rng.next_u64(),
+            rate: one_of(&[6, 12, 12, 24], rng),
+            together: rng.below(4) != 0,
             newest_first: rng.below(2) == 0,
             ranked: 0,
         }
@@ -125,18 +152,16 @@ impl Ranking for Hold {
     #[inline]
     fn rank(&mut self, task: &Runnable, occasion: Occasion, rng: &mut Rng) -> u64 {
         self.ranked += 1;
-        let role = self.roles.of(task);
+        let known = self.memory.of(task);
+        if known.note == 0 {
+            known.note = scramble(self.salt, self.roles.of(task.site));
+        }
+        let (role, repeats) = (known.note, known.count(occasion));
         let luck = match self.together {
-            true => scramble(role, task.at.step) as u16,
+            true => scramble(role, repeats << 4 | occasion.kind() as u64) as u16,
             false => rng.next_u16(),
         };
-        // What a task does right after waking another is what that one most often races with.
-        let distance = if occasion.has_signalled {
-            3
-        } else {
-            task.at.step.min(1 << 20) + 4
-        };
-        if luck as u64 * distance < self.rate << 12 {
+        if wins(luck, self.rate, repeats + 4) {
             let newest_first = self.newest_first;
             return LAST
                 + if newest_first {
@@ -181,39 +206,14 @@ impl Lengths {
     }
 }
 
-enum Weights {
-    Remaining(Lengths),
-    /// Each role's is a random power of two below this one.
-    ByRole(Roles, u64),
-}
+/// A random walk in which a task's chance to run next is in proportion to the steps that it has
+/// left, which makes all interleavings about equally likely.
+pub(super) struct Urw(pub Lengths);
 
-/// A random walk in which a task's chance to run next is in proportion to its weight.
-pub(super) struct Walk(Weights);
-
-impl Walk {
-    /// Weighted by the steps that are left, all interleavings are about equally likely.
-    pub fn by_remaining_steps(lengths: Lengths) -> Walk {
-        Walk(Weights::Remaining(lengths))
-    }
-
-    /// Some roles run at up to a thousand times the pace of others.
-    pub fn by_role(rng: &mut Rng) -> Walk {
-        Walk(Weights::ByRole(
-            Roles::new(rng.next_u64()),
-            5 + rng.below(7),
-        ))
-    }
-}
-
-impl Ranking for Walk {
+impl Ranking for Urw {
     /// Each task waits for an exponential time. The first to end is a weighted pick.
     #[inline]
     fn rank(&mut self, task: &Runnable, occasion: Occasion, rng: &mut Rng) -> u64 {
-        let wait = rng.exponential() << 16;
-        occasion.clock
-            + match &mut self.0 {
-                Weights::Remaining(lengths) => wait / lengths.remaining(task),
-                Weights::ByRole(roles, spread) => wait >> ((roles.of(task) >> 32) * *spread >> 32),
-            }
+        occasion.clock + (rng.exponential() << 16) / self.0.remaining(task)
     }
 }

@@ -3,6 +3,8 @@
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 
+use crate::report::record::mix;
+
 /// The seeded source of a run's choices.
 #[derive(Debug)]
 pub struct Rng {
@@ -101,6 +103,12 @@ impl Rng {
     pub fn fill(&mut self, bytes: &mut [u8]) {
         self.chacha.fill_bytes(bytes);
     }
+}
+
+/// A random number that is the same whenever `salt` and `value` are.
+#[inline(always)]
+pub(super) fn scramble(salt: u64, value: u64) -> u64 {
+    mix(mix(salt, value), 0)
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! How a seed draws what is not the next task: the branches of selects, and delays.
 
 use super::Rng;
-use super::roles::scramble;
+use super::rng::scramble;
 
 /// One seed's habits.
 #[derive(Clone, Copy)]
