@@ -354,7 +354,7 @@ pub(crate) fn pad(sink: &dyn Fn(&[u8])) {
     sink(&[END_OF_TEXT; 128]);
 }
 
-/// Reads the record of one run.
+/// Reads the record of one run. An entry that a crash cut short is left out.
 pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
     let (mut trace, mut deviations, mut openings) = (Vec::new(), Vec::new(), Vec::new());
     let mut sometimes = Vec::new();
@@ -376,10 +376,16 @@ pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
                     value,
                     fingerprint,
                 ] = read_numbers(input)?;
+                let (task_name, site, text) =
+                    (read_text(input)?, read_text(input)?, read_text(input)?);
+                let Some(&kind) = EventKind::ALL
+                    .get(kind as usize)
+                    .filter(|_| fingerprint != u64::MAX)
+                else {
+                    continue;
+                };
                 let event = Event {
-                    kind: *EventKind::ALL
-                        .get(kind as usize)
-                        .ok_or(io::ErrorKind::InvalidData)?,
+                    kind,
                     step,
                     time: Duration::from_nanos(time),
                     task,
@@ -391,9 +397,9 @@ pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
                     link,
                     value,
                     fingerprint: Fingerprint(fingerprint),
-                    task_name: read_text(input)?,
-                    site: read_text(input)?,
-                    text: read_text(input)?,
+                    task_name,
+                    site,
+                    text,
                 };
                 match (&mut tallying, trace.last_mut()) {
                     (Some(tallying), _) => tallying.add(event),
@@ -402,8 +408,8 @@ pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
                 }
             }
             TALLY => tallying = Some(Tallying::default()),
-            DEVIATION => deviations.push(serde_json::from_str(&read_text(input)?)?),
-            OPENING => openings.push(serde_json::from_str(&read_text(input)?)?),
+            DEVIATION => deviations.extend(serde_json::from_str::<Deviation>(&read_text(input)?)),
+            OPENING => openings.extend(serde_json::from_str::<Opening>(&read_text(input)?)),
             SOMETIMES => {
                 let [seeds] = read_numbers(input)?;
                 let (label, site) = (read_text(input)?, read_text(input)?);
@@ -447,5 +453,39 @@ fn read_text(input: &mut impl BufRead) -> io::Result<String> {
     let mut bytes = Vec::new();
     input.read_until(END_OF_TEXT, &mut bytes)?;
     bytes.pop();
-    String::from_utf8(bytes).map_err(io::Error::other)
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+#[cfg(all(test, sealed))]
+mod tests {
+    use std::cell::RefCell;
+
+    use super::*;
+
+    #[test]
+    fn a_verdict_is_read_wherever_a_crash_cuts_the_entry_before_it() {
+        let whole = RefCell::new(Vec::new());
+        let mut out = Out(&|bytes| whole.borrow_mut().extend_from_slice(bytes));
+        out.head(DEVIATION, []);
+        out.json(&Deviation::hold(Step { task: 1, step: 2 }));
+        out.head(EVENT, [0; 10]);
+        ["n\u{e4}me", "site", "text"]
+            .iter()
+            .for_each(|text| out.text(text));
+        let whole = whole.take();
+        for length in 0..=whole.len() {
+            let cut = RefCell::new(whole[..length].to_vec());
+            let sink = |bytes: &[u8]| cut.borrow_mut().extend_from_slice(bytes);
+            pad(&sink);
+            Verdict {
+                seed: 7,
+                fingerprint: Fingerprint(1),
+                steps: 0,
+                time: 0,
+                failure: None,
+            }
+            .write(&sink);
+            assert_eq!(read_run(&mut cut.take().as_slice()).unwrap().seed, 7);
+        }
+    }
 }

@@ -274,7 +274,7 @@ impl Report {
             } else {
                 "failed"
             };
-            write!(f, "seed {} {verb}: {failure}\n", run.seed)?;
+            writeln!(f, "seed {} {verb}: {failure}", run.seed)?;
             run.write_ending(f)?;
             run.write_context(f)?;
             if let Some(shrunk) = &self.shrunk {

@@ -87,6 +87,7 @@ pub(crate) struct Job {
     pub settings: Settings,
     pub recording: Recording,
     /// A step whose poll is known not to return, so that a rerun need not wait as long.
+    #[cfg_attr(not(sealed), allow(dead_code))]
     pub stuck_step: Option<u64>,
 }
 
@@ -167,10 +168,13 @@ struct Root {
 
 impl Root {
     /// Runs user code, and turns its panic into a failure.
-    fn guard<T>(work: impl FnOnce() -> T) -> Result<T, Option<Failure>> {
+    fn guard<T>(work: impl FnOnce() -> T) -> Result<T, Option<Box<Failure>>> {
         panics::catch(work).map_err(|payload| {
-            (!payload.is::<Teardown>())
-                .then(|| current::with("the executor", |world| world.describe_panic(&*payload)))
+            (!payload.is::<Teardown>()).then(|| {
+                current::with("the executor", |world| {
+                    Box::new(world.describe_panic(&*payload))
+                })
+            })
         })
     }
 
@@ -222,7 +226,7 @@ impl Body for Root {
         let failure = match Root::guard(|| future.as_mut().poll(cx)) {
             Ok(Poll::Pending) => return Poll::Pending,
             Ok(Poll::Ready(error)) => error.map(|error| Failure::new(FailureKind::Error, error)),
-            Err(failure) => failure,
+            Err(failure) => failure.map(|failure| *failure),
         };
         current::with("the executor", |world| self.judge(world, failure));
         self.cancel();
@@ -232,7 +236,7 @@ impl Body for Root {
     fn cancel(mut self: Pin<&mut Self>) {
         let future = self.future.take();
         if let Err(Some(failure)) = Root::guard(|| drop(future)) {
-            current::with("the executor", |world| world.fail(failure));
+            current::with("the executor", |world| world.fail(*failure));
         }
     }
 }

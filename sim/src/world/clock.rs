@@ -104,6 +104,7 @@ impl World {
     }
 
     /// The current node's wall clock, in nanoseconds since the Unix epoch.
+    #[cfg_attr(not(sealed), allow(dead_code))]
     pub fn read_wall_clock(&mut self) -> u64 {
         let offset = self.node().clock.wall_offset;
         (nanos(EPOCH) + self.read_clock()).saturating_add_signed(offset)

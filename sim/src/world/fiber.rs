@@ -111,9 +111,8 @@ pub(crate) fn suspend(why: Suspension) {
     let mut switch = || {
         // SAFETY: the pointer was stored by the fiber that is running, when it started or last
         // resumed, and its yielder lives at the base of that fiber's stack.
-        isolation::with_shared_thread_locals(&mut || {
-            _ = unsafe { &*yielder }.suspend(Switch::Suspend)
-        });
+        let yielder = unsafe { &*yielder };
+        isolation::with_shared_thread_locals(&mut || _ = yielder.suspend(Switch::Suspend));
     };
     let spans = if why == Suspension::Interrupted {
         logs::leave_spans()

@@ -172,10 +172,11 @@ impl World {
             return None;
         }
         self.current = slot;
-        if self.phase == Phase::Running && (self.groups.any_closed() || self.stalls.enabled()) {
-            if self.hold_if_gated(slot) || self.stall(slot) {
-                return None;
-            }
+        if self.phase == Phase::Running
+            && (self.groups.any_closed() || self.stalls.enabled())
+            && (self.hold_if_gated(slot) || self.stall(slot))
+        {
+            return None;
         }
         Some(self.run(slot))
     }

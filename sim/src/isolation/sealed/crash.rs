@@ -136,7 +136,11 @@ extern "C-unwind" fn on_tick(_: c_int, _: &libc::siginfo_t, context: &mut libc::
     }
     // SAFETY: one number is read, and the world is left as it was.
     let steps = unsafe { current::seize(|world| world.steps) };
-    let (Some(job), Some(steps), true) = (mailbox.job(), steps, mailbox.running.get()) else {
+    let (Some(job), Some(steps), true) = (
+        mailbox.job(),
+        steps,
+        mailbox.running.get() && !mailbox.is_sending.get(),
+    ) else {
         return;
     };
     // SAFETY: all zeros is a valid `rusage`, which the call fills. The bytes around the interrupted
@@ -170,7 +174,7 @@ extern "C-unwind" fn on_tick(_: c_int, _: &libc::siginfo_t, context: &mut libc::
     let spent = Duration::from_nanos(cpu_nanos - watch.cpu_nanos_then);
     // A runner that is merely starved of CPU is not found in the kernel, and one that makes many
     // system calls uses CPU time.
-    let asleep = in_kernel && !mailbox.waits_for_files.get() && !mailbox.is_sending.get();
+    let asleep = in_kernel && !mailbox.waits_for_files.get();
     let idle = Duration::from_nanos(cpu_nanos - watch.cpu_nanos_last) < TICK / 200;
     watch.cpu_nanos_last = cpu_nanos;
     watch.blocked_ticks = if asleep && idle {

@@ -133,10 +133,10 @@ pub fn taint() {
         mailbox.tainted.set(true);
     }
     if let Some(image) = image().filter(|image| image.protected.take()) {
-        // SAFETY: each region gets back the access that it had.
-        image.regions().for_each(|region| {
-            _ = unsafe { kernel::protect(region.start..region.end, region.access) }
-        });
+        for region in image.regions() {
+            // SAFETY: each region gets back the access that it had.
+            unsafe { kernel::protect(region.start..region.end, region.access) };
+        }
     }
 }
 

@@ -6,7 +6,7 @@
 use std::ffi::{c_int, c_long};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::kernel::export;
+use super::kernel::{self, export};
 use super::system::{self, is_simulated};
 use super::{startup, thread_locals};
 
@@ -115,6 +115,11 @@ stand_ins! {
     getentropy => wrapper(libc::SYS_getrandom, arguments).map(|_| 0),
     arc4random_buf => wrapper(libc::SYS_getrandom, arguments),
     getpid => is_simulated().then(|| system::process_id() as isize),
+    // std prints this in a panic's message, which must be the same in every replay.
+    gettid => Some(match crate::world::current::try_with(|_| ()) {
+        Some(()) => system::process_id() as isize,
+        None => kernel::call(libc::SYS_gettid, []),
+    }),
     uname => wrapper(libc::SYS_uname, arguments),
     gethostname => (is_simulated() && arguments[1] > system::HOST_NAME.len()).then(|| {
         let name = std::slice::from_raw_parts_mut(arguments[0] as *mut u8, system::HOST_NAME.len() + 1);

@@ -183,12 +183,11 @@ pub fn exit_process(status: c_int) -> ! {
 }
 
 unsafe fn bytes_mut<'a>(address: usize, length: usize) -> &'a mut [u8] {
-    // SAFETY: the caller passes a system call's buffer, which may be null only if it is empty.
     if length == 0 {
-        &mut []
-    } else {
-        unsafe { slice::from_raw_parts_mut(address as *mut u8, length) }
+        return &mut [];
     }
+    // SAFETY: the caller passes a system call's buffer, which may be null only if it is empty.
+    unsafe { slice::from_raw_parts_mut(address as *mut u8, length) }
 }
 
 unsafe fn is_internet_address(address: usize) -> bool {
