@@ -29,13 +29,14 @@ export CARGO_TARGET_DIR=$work/installing
 
 echo "== The library as a git dev-dependency"
 new_project library "dejasim = { git = \"file://$work/checkout\" }"
-cat >library/src/lib.rs <<'RUST'
+mkdir library/tests
+cat >library/tests/day.rs <<'RUST'
 #[dejasim::test]
 async fn a_day_passes() {
     dejasim::time::sleep(std::time::Duration::from_secs(86_400)).await;
 }
 RUST
-(cd library && cargo test --quiet --lib && cargo nextest run --cargo-quiet)
+(cd library && cargo test --quiet --tests && cargo nextest run --cargo-quiet)
 
 echo "== Installing from git"
 cargo install --quiet "$@" --locked --git "file://$work/checkout" --root from-git cargo-dejasim
