@@ -122,6 +122,12 @@ fn publish(mut result: Result<Report, Error>) -> Option<String> {
     {
         print!("{report}");
     }
+    if let (Ok(report), None) = (result, &failure)
+        && report.replayed.is_some()
+    {
+        // Not `eprint!`, which libtest hides when a test passes. This is what the user asked for.
+        _ = write!(std::io::stderr(), "{report}");
+    }
     if let Some(run) = result.as_ref().ok().and_then(|report| report.run.as_ref()) {
         let mut asked = super::Options::default();
         if asked.read_environment().is_ok() && asked.trace {

@@ -6,7 +6,7 @@ const scroller = byId("scroller");
 const MAX_SCROLL = 8e6;
 const SMALLEST_TEXT_ROW = 12;
 // Past this many marks of one kind in view, only every so many is drawn.
-const MAX_MARKS = 1500;
+const MAX_MARKS = 300;
 const TASK_COLOURS = 6;
 let colours = {};
 
