@@ -98,6 +98,12 @@ impl Group {
         }
     }
 
+    /// Lets its tasks run on although those that they work with are being dropped. From now on a
+    /// panic of theirs does not fail the run.
+    pub fn orphan(self) {
+        self.with(|world| world.groups.mark_orphaned(self.index));
+    }
+
     /// Whether it, or a group around it, was killed.
     pub fn is_dead(self) -> bool {
         self.with(|world| world.groups.is_dead(self.index))

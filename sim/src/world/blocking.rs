@@ -146,10 +146,12 @@ pub(crate) fn block_thread_on<T>(
 }
 
 fn block_thread_for(what: &'static str, address: Option<usize>, deadline: Option<u64>) -> bool {
-    let (handle, group) = current::with("the simulator", |world| {
+    let (handle, group, parks) = current::with("the simulator", |world| {
         let slot = world.current;
         let task = &mut world.tasks[slot as usize];
         let (handle, group) = (task.handle, task.group);
+        let parks = u32::from(address.is_some() && !task.is_job);
+        world.groups.parked_tasks += parks;
         task.wait = Some(Wait { what, site: None });
         task.state = State::Held;
         let at = deadline.map(|deadline| world.node().clock.when(deadline));
@@ -169,7 +171,7 @@ fn block_thread_for(what: &'static str, address: Option<usize>, deadline: Option
         }
         world.take_thread(group);
         world.trace_wait(slot);
-        (handle, group)
+        (handle, group, parks)
     });
     suspend(Suspension::Blocked);
     while current::with("the simulator", |world| world.phase == Phase::Probing) {
@@ -181,6 +183,7 @@ fn block_thread_for(what: &'static str, address: Option<usize>, deadline: Option
     }
     current::with("the simulator", |world| {
         world.return_thread(group);
+        world.groups.parked_tasks -= parks;
         let still_queued = address.is_some_and(|address| world.futexes.leave(address, handle));
         !still_queued && deadline.is_none_or(|deadline| world.local_now() < deadline)
     })

@@ -54,6 +54,13 @@ pub(super) fn run_loop() -> Switch {
                     Poll::Ready(()) => retire(slot, body, EventKind::Finish),
                 }
             }
+            Next::PollElsewhere(slot, mut body, waker) => {
+                let poll = || body.as_mut().poll(&mut Context::from_waker(&waker));
+                match crate::isolation::with_own_thread_locals(poll) {
+                    Poll::Pending => pending = Some((slot, body)),
+                    Poll::Ready(()) => retire(slot, body, EventKind::Finish),
+                }
+            }
             Next::Cancel(slot, mut body) => {
                 body.as_mut().cancel();
                 retire(slot, body, EventKind::Cancel);

@@ -13,6 +13,8 @@ struct GroupState {
     blocked: u32,
     paused: bool,
     dead: bool,
+    /// Its tasks run on, though what they work with is gone.
+    orphaned: bool,
     /// It stands for a process, whose runtimes are built inside it.
     process: bool,
 }
@@ -25,6 +27,8 @@ pub(crate) struct Groups {
     any_child_process: bool,
     /// Tasks that were picked while their group was closed.
     gated: Vec<u32>,
+    /// How many tasks other than blocking jobs wait on a futex.
+    pub parked_tasks: u32,
     /// Tasks to wake when any other ends, as they wait for a group to empty.
     pub watchers: Vec<TaskRef>,
     /// How many tasks are suspended as `Interrupted`.
@@ -39,6 +43,7 @@ impl Default for Groups {
             any_dead: false,
             any_child_process: false,
             gated: Vec::new(),
+            parked_tasks: 0,
             watchers: Vec::new(),
             interrupted: 0,
         }
@@ -54,6 +59,7 @@ impl Groups {
             blocked: 0,
             paused: false,
             dead: false,
+            orphaned: false,
             process: parent == NONE,
         });
         self.groups.len() as u32 - 1
@@ -86,6 +92,14 @@ impl Groups {
     pub fn process_of(&self, group: u32) -> Option<u32> {
         self.lineage(group)
             .find(|&id| self.groups[id as usize].process)
+    }
+
+    pub fn mark_orphaned(&mut self, group: u32) {
+        self.groups[group as usize].orphaned = true;
+    }
+
+    pub fn is_orphaned(&self, group: u32) -> bool {
+        self.groups[group as usize].orphaned || self.is_dead(group)
     }
 
     pub fn mark_dead(&mut self, group: u32) {

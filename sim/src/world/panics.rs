@@ -74,11 +74,12 @@ impl World {
         }
     }
 
-    /// Whether the running poll began before its group was killed or the run ended. The tasks that
+    /// Whether the running poll goes on after its group was shut down or the run ended. The tasks that
     /// it works with have been dropped under it, so its panic says nothing about the code.
     pub fn is_outliving_its_peers(&mut self) -> bool {
         let group = self.current_task().map(|task| task.group);
-        self.phase == super::Phase::Ending || group.is_some_and(|group| self.groups.is_dead(group))
+        self.phase == super::Phase::Ending
+            || group.is_some_and(|group| self.groups.is_orphaned(group))
     }
 
     pub fn claim_panic(&mut self, task: u64) -> Option<Failure> {

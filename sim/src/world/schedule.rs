@@ -21,6 +21,9 @@ const MAX_DEFERRAL: u64 = 61;
 /// What the executor does next, once it has let go of the world.
 pub(crate) enum Next {
     Poll(u32, BoxedBody, Waker),
+    /// A poll with other thread-locals, because a task that is blocked has the shared ones. std's
+    /// channels never wake a waiter that they take for the sender's own thread.
+    PollElsewhere(u32, BoxedBody, Waker),
     Cancel(u32, BoxedBody),
     Resume,
     Fire(Target),
@@ -172,13 +175,27 @@ impl World {
             return None;
         }
         self.current = slot;
-        if self.phase == Phase::Running
-            && (self.groups.any_closed() || self.stalls.enabled())
-            && (self.hold_if_gated(slot) || self.stall(slot))
-        {
-            return None;
+        if self.phase == Phase::Running && (self.groups.any_closed() || self.stalls.enabled()) {
+            if self.hold_if_gated(slot) || self.stall(slot) {
+                return None;
+            }
+            if self.groups.parked_tasks != 0 {
+                return Some(self.run_beside_parked_task(slot));
+            }
         }
         Some(self.run(slot))
+    }
+
+    #[cold]
+    fn run_beside_parked_task(&mut self, slot: u32) -> Next {
+        let task = &self.tasks[slot as usize];
+        let may_change_thread = task.preemptible && !task.is_job;
+        match self.run(slot) {
+            Next::Poll(slot, body, waker) if may_change_thread => {
+                Next::PollElsewhere(slot, body, waker)
+            }
+            next => next,
+        }
     }
 
     /// Hands a task to the executor.

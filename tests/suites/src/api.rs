@@ -11,8 +11,8 @@ use serde_json::Value;
 
 use crate::scratch::{Project, build_folder, repository};
 
-/// Automatic traits that stable Rust cannot name.
-const UNSTABLE_TRAITS: [&str; 3] = ["Freeze", "StructuralPartialEq", "UnsafeUnpin"];
+/// Traits that no caller can use: `Drop`, and those that stable Rust cannot name.
+const UNUSABLE_TRAITS: [&str; 4] = ["Drop", "Freeze", "StructuralPartialEq", "UnsafeUnpin"];
 
 /// Prints what is missing, and returns whether that is nothing.
 pub fn check(requirement: &str) -> Result<bool> {
@@ -116,7 +116,7 @@ impl Docs {
     fn describe(&self, item: Item, path: &str, lines: &mut BTreeSet<String>) {
         let (kind, inner) = variant(&item.json["inner"]);
         if kind == "function" {
-            lines.insert(format!("{path}{}", signature(inner)));
+            lines.insert(format!("{path}{}", signature(item.home, inner)));
             return;
         }
         lines.insert(path.to_owned());
@@ -131,9 +131,9 @@ impl Docs {
             if details["trait"].is_null() {
                 self.describe_members(implementation, path, lines);
             } else if details["blanket_impl"].is_null() && details["is_negative"] == false {
-                let name = named_type(&details["trait"]);
-                if !UNSTABLE_TRAITS.contains(&name.as_str()) {
-                    let target = type_name(&details["for"]);
+                let name = named_type(item.home, &details["trait"]);
+                if !UNUSABLE_TRAITS.contains(&name.as_str()) {
+                    let target = type_name(item.home, &details["for"]);
                     let target = if details["is_synthetic"] == true || is_self(&target, item) {
                         ""
                     } else {
@@ -182,14 +182,14 @@ fn variant(value: &Value) -> (&str, &Value) {
     first.map_or(("", &Value::Null), |(tag, contents)| (tag, contents))
 }
 
-fn signature(function: &Value) -> String {
+fn signature(home: &Value, function: &Value) -> String {
     let inputs: Vec<_> = list(&function["sig"]["inputs"])
-        .map(|input| type_name(&input[1]))
+        .map(|input| type_name(home, &input[1]))
         .collect();
     let mut line = format!(
         "({}) -> {}",
         inputs.join(", "),
-        type_name(&function["sig"]["output"])
+        type_name(home, &function["sig"]["output"])
     );
     for quality in ["is_async", "is_const", "is_unsafe"] {
         if function["header"][quality] == true {
@@ -199,34 +199,43 @@ fn signature(function: &Value) -> String {
     line
 }
 
-fn type_name(json: &Value) -> String {
+fn type_name(home: &Value, json: &Value) -> String {
     match variant(json) {
-        ("resolved_path", path) => named_type(path),
+        ("resolved_path", path) => named_type(home, path),
         ("borrowed_ref", to) if to["is_mutable"] == true => {
-            format!("&mut {}", type_name(&to["type"]))
+            format!("&mut {}", type_name(home, &to["type"]))
         }
-        ("borrowed_ref", to) => format!("&{}", type_name(&to["type"])),
-        ("slice", element) => format!("[{}]", type_name(element)),
+        ("borrowed_ref", to) => format!("&{}", type_name(home, &to["type"])),
+        ("slice", element) => format!("[{}]", type_name(home, element)),
         ("tuple", parts) => format!(
             "({})",
-            list(parts).map(type_name).collect::<Vec<_>>().join(", ")
+            list(parts)
+                .map(|part| type_name(home, part))
+                .collect::<Vec<_>>()
+                .join(", ")
         ),
         ("primitive", name) => name.as_str().unwrap_or_default().to_owned(),
         _ => "_".to_owned(),
     }
 }
 
-fn named_type(path: &Value) -> String {
-    let name = path["path"]
+fn named_type(home: &Value, path: &Value) -> String {
+    // The name where it is declared, since an import may have renamed it.
+    let declared = list(&home["paths"][path["id"].to_string()]["path"]).last();
+    let written = path["path"]
         .as_str()
-        .unwrap_or_default()
-        .rsplit("::")
-        .next()
+        .and_then(|path| path.rsplit("::").next());
+    let name = declared
+        .and_then(Value::as_str)
+        .or(written)
         .unwrap_or_default();
     let arguments =
         list(&path["args"]["angle_bracketed"]["args"]).filter_map(|given| given.get("type"));
     // `Result` has an alias of one argument, so only the first is compared.
-    let arguments: Vec<_> = arguments.take(1).map(type_name).collect();
+    let arguments: Vec<_> = arguments
+        .take(1)
+        .map(|part| type_name(home, part))
+        .collect();
     if arguments.is_empty() {
         name.to_owned()
     } else {

@@ -22,6 +22,7 @@ enum End {
 }
 
 /// Two connected streams, each of which holds up to `max_buf_size` unread bytes.
+#[track_caller]
 pub fn duplex(max_buf_size: usize) -> (DuplexStream, DuplexStream) {
     let ends = if dejasim::ext::in_simulation() && max_buf_size > 0 {
         let ends: [_; 2] = PipeOptions::new()
@@ -44,6 +45,7 @@ impl AsyncRead for DuplexStream {
         buf: &mut ReadBuf<'_>,
     ) -> Poll<Result<()>> {
         match &mut self.get_mut().0 {
+            End::Simulated(_) if buf.remaining() == 0 => Poll::Ready(Ok(())),
             End::Simulated(source) => source.poll_read(cx, false, buf).map_ok(drop),
             End::Plain(stream) => Pin::new(stream).poll_read(cx, buf),
         }
@@ -63,6 +65,7 @@ impl AsyncWrite for DuplexStream {
         bufs: &[IoSlice<'_>],
     ) -> Poll<Result<usize>> {
         match &mut self.get_mut().0 {
+            End::Simulated(_) if bufs.iter().all(|buf| buf.is_empty()) => Poll::Ready(Ok(0)),
             End::Simulated(source) => source.poll_write(cx, bufs),
             End::Plain(stream) => Pin::new(stream).poll_write_vectored(cx, bufs),
         }

@@ -96,11 +96,16 @@ impl Handle {
         F: Future + Send + 'static,
         F::Output: Send + 'static,
     {
-        JoinHandle::new(
-            self.task(Scope::of_task(self))
-                .preemptible(true)
-                .spawn(future),
-        )
+        let task = self
+            .task(Scope::of_task(self))
+            .preemptible(true)
+            .spawn(future);
+        // After a shutdown, the task is cancelled before anyone can look at it.
+        self.0
+            .groups
+            .filter(|groups| groups.tasks.is_dead())
+            .inspect(|groups| groups.tasks.kill());
+        JoinHandle::new(task)
     }
 
     /// Runs a closure as if on a thread of this runtime's pool.
@@ -110,7 +115,15 @@ impl Handle {
         F: FnOnce() -> R + Send + 'static,
         R: Send + 'static,
     {
-        let builder = self.place(|groups| groups.jobs).state(Scope::of_job(self));
+        // After a shutdown it goes among the tasks, which are dropped without a poll.
+        let group = |groups: Groups| {
+            if groups.tasks.is_dead() {
+                groups.tasks
+            } else {
+                groups.jobs
+            }
+        };
+        let builder = self.place(group).state(Scope::of_job(self));
         let (start, stop) = (
             self.0.config.on_thread_start.clone(),
             self.0.config.on_thread_stop.clone(),

@@ -15,7 +15,7 @@ use super::context::{self, OnExit};
 use super::{Builder, EnterGuard, Handle, RuntimeFlavor, RuntimeMetrics};
 use crate::task::JoinHandle;
 
-/// A runtime. Dropping it drops its tasks, and waits for the blocking jobs that have begun.
+/// A runtime. Dropping it drops its tasks, and waits for its blocking jobs.
 #[derive(Debug)]
 pub struct Runtime {
     handle: Handle,
@@ -107,8 +107,10 @@ impl Runtime {
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        let groups = self.groups();
-        groups.into_iter().for_each(Group::kill);
+        let groups @ [tasks, jobs] = self.groups();
+        // tokio starts a thread for a job at once, so even one that has not begun here must run.
+        jobs.orphan();
+        tasks.kill();
         // While a panic unwinds no other task may run: they would all see `thread::panicking()`.
         if self.patience.is_zero() || thread::panicking() || dejasim::task::try_id().is_none() {
             return;

@@ -16,6 +16,10 @@ fn runtime() -> Handle {
     }
 }
 
+pub(super) fn is_paused() -> bool {
+    runtime().0.paused.load(Relaxed)
+}
+
 /// Pauses the clock of a current-thread runtime. Panics if it is paused.
 #[track_caller]
 pub fn pause() {
@@ -41,7 +45,7 @@ pub fn resume() {
 
 /// Moves a paused clock forward at once, and yields.
 pub async fn advance(duration: Duration) {
-    assert!(runtime().0.paused.load(Relaxed), "time is not frozen");
+    assert!(is_paused(), "time is not frozen");
     dejasim::ext::advance_clock(duration);
     crate::task::yield_now().await;
 }

@@ -12,6 +12,9 @@ use super::Instant;
 use crate::runtime::context;
 use crate::task::coop;
 
+/// tokio's limit, which only a paused clock reaches. Otherwise a sleep without end stays one, so
+/// that a hang behind it is reported.
+const LONGEST_PAUSED_SLEEP: Duration = Duration::from_secs(30 * 365 * 86_400);
 const TICK_NANOS: u64 = 1_000_000;
 
 /// The moments at which a runtime's timers can fire: each millisecond from its start.
@@ -50,6 +53,11 @@ impl Ticks {
 #[track_caller]
 pub fn sleep(duration: Duration) -> Sleep {
     let (ticks, site) = (Ticks::current(), Location::caller());
+    let duration = if duration > LONGEST_PAUSED_SLEEP && super::pause::is_paused() {
+        LONGEST_PAUSED_SLEEP
+    } else {
+        duration
+    };
     let deadline = ext::begin_sleep(duration, site);
     Sleep {
         deadline: Instant::from_simulated(deadline),
