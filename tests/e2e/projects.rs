@@ -156,6 +156,12 @@ fn the_oldest_supported_tokio_works_and_an_older_one_is_refused() {
         .says("cargo update -p tokio@1.37.0");
 }
 
+#[track_caller]
+fn assert_swept(project: &Project, test: &str) {
+    let run = project.dejasim("test --format json").exits(0);
+    assert_eq!(run.line(test)["seeds_run"], 100);
+}
+
 const ONE_WORLD: &str = "
     #[tokio::test]
     async fn one_clock() {
@@ -171,13 +177,7 @@ fn dejasim_taken_by_path_shares_the_world_with_tokio() {
         "Cargo.toml",
         &format!("dejasim = {{ path = {:?} }}", repository().join("sim")),
     );
-    assert_eq!(
-        project
-            .dejasim("test --format json")
-            .exits(0)
-            .line("one_clock")["seeds_run"],
-        100
-    );
+    assert_swept(&project, "one_clock");
 }
 
 #[test]
@@ -198,13 +198,7 @@ fn dejasim_taken_from_git_is_replaced_by_the_carried_one() {
     let project = Project::new("world-by-git", ONE_WORLD);
     let address = format!("file://{}", upstream.path("").display()).replace(' ', "%20");
     project.append("Cargo.toml", &format!("dejasim = {{ git = {address:?} }}"));
-    assert_eq!(
-        project
-            .dejasim("test --format json")
-            .exits(0)
-            .line("one_clock")["seeds_run"],
-        100
-    );
+    assert_swept(&project, "one_clock");
 }
 
 #[test]
@@ -218,8 +212,5 @@ fn tokio_is_swapped_when_a_dependency_outside_the_workspace_gains_it() {
     helper.write("src/lib.rs", "pub use tokio::runtime::Builder;");
     let source = "#[test] fn works() { gains_tokio::Builder::new_current_thread().build().unwrap().block_on(async {}) }";
     project.write("src/lib.rs", source);
-    assert_eq!(
-        project.dejasim("test --format json").exits(0).line("works")["seeds_run"],
-        100
-    );
+    assert_swept(&project, "works");
 }

@@ -140,6 +140,14 @@ fn filters_mean_what_they_mean_to_libtest() {
 }
 
 #[test]
+fn listing_names_the_tests_and_runs_none() {
+    let run = PROJECT
+        .dejasim("test fails --format json -- --list")
+        .exits(0);
+    assert_eq!(run.tests(), ["always_fails", "native_fails"]);
+}
+
+#[test]
 fn a_filter_that_matches_nothing_is_an_error() {
     PROJECT
         .dejasim("test no_such_test")

@@ -1,4 +1,4 @@
-//! Prints results: [`text`] for a reader, and [`json`] for a program.
+//! Prints results: [`text`] for a reader, and [`mod@json`] for a program.
 
 pub mod json;
 pub mod text;
@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 use dejasim::Outcome;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
+use serde_json::json;
 
 use crate::run::Verdict;
 use crate::select::Test;
@@ -46,7 +47,7 @@ impl Printer {
             show_output: false,
             show_trace: false,
             has_test_lines: true,
-            bar: ProgressBar::no_length(),
+            bar: ProgressBar::hidden(),
         }
     }
 
@@ -88,6 +89,7 @@ impl Printer {
         self.bar
             .set_style(style.expect("a valid template").progress_chars("=> "));
         self.bar.set_prefix(heading.to_owned());
+        self.bar.set_draw_target(ProgressDrawTarget::stderr());
         &self.bar
     }
 
@@ -95,11 +97,16 @@ impl Printer {
         self.bar.finish_and_clear();
     }
 
-    /// Names a test, for `--list`.
-    pub fn listed(&self, test: &Test) {
-        match self.format {
-            Format::Human => self.say(test.title()),
-            Format::Json => self.json(&serde_json::json!({ "package": test.binary.package, "target": test.binary.target, "test": test.name })),
+    /// Names the tests, for `--list`.
+    pub fn list(&self, plan: &Plan) {
+        for test in plan.cases.iter().map(|case| &case.test) {
+            let (package, target) = (&test.binary.package, &test.binary.target);
+            match self.format {
+                Format::Human => self.say(test.title()),
+                Format::Json => {
+                    self.json(&json!({ "package": package, "target": target, "test": test.name }))
+                }
+            }
         }
     }
 

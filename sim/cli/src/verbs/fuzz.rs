@@ -64,9 +64,7 @@ impl Fuzz {
         let plan = session.plan(&request)?;
         let printer = Printer::for_request(self.sweep.format, &request);
         if request.filter.list {
-            plan.cases
-                .iter()
-                .for_each(|case| printer.listed(&case.test));
+            printer.list(&plan);
             return Ok(Status::Passed);
         }
         ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed))?;

@@ -32,9 +32,7 @@ impl Margins {
         let mut plan = session.plan(&request)?;
         let mut printer = Printer::for_request(self.sweep.format, &request);
         if request.filter.list {
-            plan.cases
-                .iter()
-                .for_each(|case| printer.listed(&case.test));
+            printer.list(&plan);
             return Ok(Status::Passed);
         }
         printer.has_test_lines = false;

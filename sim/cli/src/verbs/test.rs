@@ -50,9 +50,7 @@ impl Test {
         let plan = session.plan(&request)?;
         let printer = Printer::for_request(self.sweep.format, &request);
         if request.filter.list {
-            plan.cases
-                .iter()
-                .for_each(|case| printer.listed(&case.test));
+            printer.list(&plan);
             return Ok(Status::Passed);
         }
         if let Some(debugger) = &self.debugger {
