@@ -22,3 +22,11 @@ struct Timeouts;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/network.md")]
 struct Network;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+struct Library;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
