@@ -64,7 +64,7 @@ impl fmt::Display for Diagram<'_> {
         let mut next = 0;
         for (frame, label) in rows {
             if frame.number > next {
-                let gap = format!("({} frames left out)", frame.number - next);
+                let gap = format!("(frames left out: {})", frame.number - next);
                 writeln!(f, "{:23}: {gap:^width$} :", "")?;
             }
             next = frame.number + 1;

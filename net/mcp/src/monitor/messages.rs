@@ -1,7 +1,8 @@
 //! Framing and JSON-RPC.
 
 use super::{Rule, evidence::Judge, index::Sent};
-use crate::{Envelope, Frame, Payload};
+use crate::{Envelope, Frame, Id, Payload, Side};
+use std::collections::BTreeMap;
 
 pub(super) fn check(judge: &Judge) {
     for frame in judge.frames {
@@ -20,6 +21,14 @@ pub(super) fn check(judge: &Judge) {
         };
         judge.blame_side(rule, frame.from, false, &[frame]);
     }
+    let of_server = judge
+        .by_id
+        .keys()
+        .filter(|(_, side, _)| *side == Side::Server);
+    let first_sessions = of_server
+        .rev()
+        .map(|(session, _, id)| (id, *session))
+        .collect();
     for sent in judge
         .sent
         .iter()
@@ -27,7 +36,7 @@ pub(super) fn check(judge: &Judge) {
     {
         check_shape(judge, sent);
         if sent.message.is_answer() {
-            check_answer(judge, sent);
+            check_answer(judge, sent, &first_sessions);
         }
     }
     for call in &judge.calls {
@@ -87,10 +96,16 @@ fn check_shape(judge: &Judge, sent: &Sent) {
     }
 }
 
-fn check_answer(judge: &Judge, sent: &Sent) {
+/// `first_sessions` has the first session in which the server used each id.
+fn check_answer(judge: &Judge, sent: &Sent, first_sessions: &BTreeMap<&Id, usize>) {
     let error = sent.message.get("error");
     if error.is_some_and(|error| !error["code"].is_i64() || !error["message"].is_string()) {
         judge.blame(Rule::ErrorShape, sent, &[]);
+    }
+    // A request may come just as its session expires, so that the answer is posted in a later one.
+    let first_session = sent.message.id().and_then(|id| first_sessions.get(&id));
+    if is_post(sent.frame) && first_session.is_some_and(|&first| first < sent.session) {
+        return;
     }
     let Some(call) = sent.call.map(|call| &judge.calls[call]) else {
         // An error may lack the id when the request was past reading.

@@ -74,6 +74,17 @@ fn a_new_session_frees_the_ids() {
 }
 
 #[test]
+fn an_answer_may_be_posted_in_a_later_session_than_its_request() {
+    let mut talk = Talk::default();
+    talk.greet_http().get(None).event("0", request(1, PING));
+    talk.on(1).open_session("lost").open_session("s2");
+    let fields = [ACCEPT, (SESSION.0, "s2"), VERSION];
+    assert_silent(talk.http("POST", &fields, Some(done(1))).status(202));
+    let verdict = talk.http("POST", &fields, Some(done(2))).verdict();
+    assert!(verdict.broke(Rule::AnswerMatchesRequest));
+}
+
+#[test]
 fn a_stateless_id_is_free_once_it_is_answered() {
     let mut talk = Talk::default();
     let list = || stateless(request(1, "tools/list"));
