@@ -9,3 +9,7 @@
 pub mod election;
 pub mod mcp;
 pub mod timeouts;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/mcp.md")]
+struct McpManual;

@@ -39,3 +39,13 @@ async fn the_client_passes_the_battery() {
     .run()
     .await;
 }
+
+#[test]
+fn the_manual_shows_the_rmcp_test_that_the_suite_runs_and_every_rule() {
+    let manual = include_str!("../../docs/mcp.md");
+    let test = include_str!("../../tests/mcp/rmcp/tests/short.rs");
+    assert!(manual.contains(test) && test.lines().count() <= 15);
+    for rule in dejasim_mcp::Rule::ALL {
+        assert!(manual.contains(&format!("`{rule:?}`")), "{rule:?}");
+    }
+}
