@@ -321,3 +321,29 @@ mod real_files {
         std::fs::remove_file(path("fixed")).unwrap();
     }
 }
+
+#[test]
+#[cfg(sealed)]
+fn a_test_with_its_own_subscriber_fails_with_its_own_message() {
+    let report = Sim::new().sweep(|| async {
+        tracing::subscriber::set_global_default(tracing::subscriber::NoSubscriber::new()).unwrap();
+        assert!(random::chance(0.0), "its own");
+    });
+    assert_eq!(report.unwrap().failure().unwrap().message, "its own");
+}
+
+#[dejasim::test(seeds = 3, workers = 1)]
+async fn zeroed_memory_holds_nothing_of_an_earlier_seed() {
+    for size in [100, 20 << 20] {
+        let mut block = vec![0_u8; size];
+        for index in [0, 5000 % size, size / 2, size - 1] {
+            assert_eq!(
+                std::mem::replace(&mut std::hint::black_box(&mut block)[index], 1),
+                0,
+                "{index}"
+            );
+            block[index] = 0;
+        }
+        block.fill(1);
+    }
+}

@@ -30,6 +30,11 @@ impl Display for Escaped<'_> {
 
 /// Cuts the path of cargo's source cache from a dependency's file.
 pub fn short_site(site: &str) -> &str {
+    // A plain test that builds a runtime is swept from outside, so its task has no line of its own.
+    if site.contains("/isolation/sealed/worker.rs") {
+        return "the start of main";
+    }
+
     let cached = ["/registry/src/", "/git/checkouts/"]
         .iter()
         .find_map(|cache| site.split_once(cache));
@@ -116,8 +121,11 @@ impl Run {
     fn write_ending(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(
             f,
-            "after {:?} of virtual time and {} steps; fingerprint {}",
-            self.time, self.steps, self.fingerprint
+            "after {:?} of virtual time and {} step{}; fingerprint {}",
+            self.time,
+            self.steps,
+            if self.steps == 1 { "" } else { "s" },
+            self.fingerprint
         )
     }
 
@@ -276,7 +284,6 @@ impl Report {
             };
             writeln!(f, "seed {} {verb}: {failure}", run.seed)?;
             run.write_ending(f)?;
-            run.write_context(f)?;
             if let Some(shrunk) = &self.shrunk {
                 write!(f, "\n{shrunk}")?;
             }
@@ -288,6 +295,7 @@ impl Report {
                 writeln!(f)?;
                 write_choices(f, &replayed.explanation)?;
             }
+            run.write_context(f)?;
         }
         Ok(())
     }

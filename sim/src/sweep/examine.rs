@@ -132,15 +132,30 @@ pub(crate) fn prove(lab: &Lab<'_>, options: &Options, swept: &Run) -> Result<Run
     if lab.launch.is_none() && !of_interest {
         recording = Recording::default();
     }
-    let proof = lab
-        .runner()?
-        .run(&rerun(swept, options.settings, recording), &Plan::default())?;
-    // Our subscriber takes the global place, which upsets a test that wants it for its own.
-    if proof.fingerprint != swept.fingerprint && recording.has(EventKind::Log) {
-        let job = rerun(swept, options.settings, recording.without(EventKind::Log));
-        return lab.runner()?.run(&job, &Plan::default());
+    repeat_with_logs(swept, recording, |recording| {
+        lab.runner()?
+            .run(&rerun(swept, options.settings, recording), &Plan::default())
+    })
+}
+
+/// Repeats `plain` through `run`, with logs unless they change it. Our subscriber takes the global
+/// place, which upsets a test that wants it for its own.
+pub(crate) fn repeat_with_logs(
+    plain: &Run,
+    recording: Recording,
+    run: impl Fn(Recording) -> Result<Run, Error>,
+) -> Result<Run, Error> {
+    let outcome = |run: &Run| {
+        (
+            run.fingerprint,
+            run.failure.as_ref().map(|failure| failure.message.clone()),
+        )
+    };
+    let logged = run(recording)?;
+    if outcome(&logged) == outcome(plain) || !recording.has(EventKind::Log) {
+        return Ok(logged);
     }
-    Ok(proof)
+    run(recording.without(EventKind::Log))
 }
 
 fn find_divergence(

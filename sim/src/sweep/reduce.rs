@@ -5,7 +5,7 @@ use super::job::{Job, Plan};
 use super::runner::{Lab, Runner};
 use super::{Error, Options, Settings};
 use crate::report::record::Recording;
-use crate::report::{EventKind, Run, Shrunk};
+use crate::report::{Run, Shrunk};
 use crate::search::{self, Deviation};
 
 /// A longer run's deviations are not recorded, and so it is not shrunk.
@@ -49,11 +49,7 @@ pub(crate) fn trace_script(
             recording,
         )
     };
-    let mut traced = run(recording)?;
-    // Our subscriber takes the global place, which upsets a test that wants it for its own.
-    if traced.fingerprint != plain.fingerprint {
-        traced = run(recording.without(EventKind::Log))?;
-    }
+    let mut traced = super::examine::repeat_with_logs(plain, recording, run)?;
     traced.deviations = script.to_vec();
     Ok(traced)
 }

@@ -71,11 +71,13 @@ impl Unit {
             arguments[index] = format!("metadata={}", self.identity(&given)).into();
         }
         // Generated sources do not change, and incremental state makes their one build slower.
-let incremental = given.iter().position(|word| word.starts_with("incremental="));
-if let Some(index) = incremental.filter(|_| self.folder.starts_with(sources)) {
-    arguments.drain(index - 1..=index);
-}
-let mut add = |flag: String| arguments.push(flag.into());
+        let incremental = given
+            .iter()
+            .position(|word| word.starts_with("incremental="));
+        if let Some(index) = incremental.filter(|_| self.folder.starts_with(sources)) {
+            arguments.drain(index - 1..=index);
+        }
+        let mut add = |flag: String| arguments.push(flag.into());
 
         if self.folder.starts_with(sources) {
             // Cargo does this for published dependencies, but takes these for the user's own code.

@@ -49,7 +49,9 @@ fn use_of(number: c_long) -> Option<(usize, &'static str)> {
 /// # Safety
 /// The arguments must be valid for that system call.
 pub unsafe fn before_system_call(number: c_long, arguments: [usize; 6]) {
-    if current::try_with(|world| world.sees_real_system) != Some(false) {
+    if current::try_with(|world| world.sees_real_system) != Some(false)
+        || super::startup::is_libtest_starting()
+    {
         return;
     }
     // A real port or socket file can collide just as a path can.

@@ -5,9 +5,10 @@
 //! every function here is glibc's.
 
 use std::ffi::{c_int, c_void};
+use std::ops::Range;
 use std::ptr;
 
-use super::kernel::{self, export};
+use super::kernel::{self, PAGE, export};
 use super::{crash, mailbox, stand_ins};
 
 const BASE: usize = 0x2000_0000_0000;
@@ -187,12 +188,26 @@ unsafe extern "C" fn calloc(count: usize, size: usize) -> *mut c_void {
             .next
             .max(mailbox::get().map_or(0, |mailbox| mailbox.heap_touched_until.get()));
         let block = malloc(total);
-        ptr::write_bytes(
-            block,
-            0,
-            total.min(untouched_from.saturating_sub(block as usize)),
-        );
+        clear(block as usize..untouched_from.clamp(block as usize, block as usize + total));
         block
+    }
+}
+
+/// A large block is cleared by the kernel, page by page and only where it is used.
+unsafe fn clear(block: Range<usize>) {
+    const LARGE: usize = 16 << 20;
+    // SAFETY: the caller owns the block, and dropped pages of a private mapping read as zeros.
+    unsafe {
+        if block.len() < LARGE {
+            return ptr::write_bytes(block.start as *mut u8, 0, block.len());
+        }
+        let pages = block.start.next_multiple_of(PAGE)..block.end / PAGE * PAGE;
+        kernel::call(
+            libc::SYS_madvise,
+            [pages.start, pages.len(), libc::MADV_DONTNEED as usize],
+        );
+        clear(block.start..pages.start);
+        clear(pages.end..block.end);
     }
 }
 

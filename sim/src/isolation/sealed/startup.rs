@@ -68,6 +68,15 @@ pub unsafe fn before_main(original: &Original, mut arguments: Arguments) -> Opti
                 arguments[1] as c_int,
                 arguments[2],
             ));
+            // A program with no harness is all test.
+            let words = std::slice::from_raw_parts(
+                arguments[2] as *const *const c_char,
+                arguments[1] as c_int as usize,
+            );
+            TEST_BEGAN.store(
+                !words.iter().any(|&word| CStr::from_ptr(word) == c"--exact"),
+                Relaxed,
+            );
             arguments[0] = serve_main as *const () as usize;
         }
         Some(original.call(arguments))
@@ -92,6 +101,10 @@ pub fn sweeps_main() -> bool {
 
 static TEST_BEGAN: AtomicBool = AtomicBool::new(false);
 static TEST_ENDED: AtomicBool = AtomicBool::new(false);
+
+pub fn is_libtest_starting() -> bool {
+    sweeps_main() && !TEST_BEGAN.load(Relaxed)
+}
 
 /// True for the first thread that a swept `main` starts.
 pub fn is_libtest_starting_its_test() -> bool {
