@@ -122,6 +122,10 @@ impl Launch {
         {
             command.env_remove(name);
         }
+        if self.role == startup::AROUND_MAIN {
+            // libtest would read the terminal's files in each seed, and seeds with files take turns.
+            command.env_remove("TERM");
+        }
         command.env(
             OsStr::from_bytes(startup::WORKER_VARIABLE.to_bytes()),
             self.role,

@@ -65,8 +65,10 @@ impl AsyncWrite for DuplexStream {
         bufs: &[IoSlice<'_>],
     ) -> Poll<Result<usize>> {
         match &mut self.get_mut().0 {
-            End::Simulated(_) if bufs.iter().all(|buf| buf.is_empty()) => Poll::Ready(Ok(0)),
-            End::Simulated(source) => source.poll_write(cx, bufs),
+            End::Simulated(source) => match source.poll_write(cx, bufs) {
+                Poll::Pending if bufs.iter().all(|buf| buf.is_empty()) => Poll::Ready(Ok(0)),
+                written => written,
+            },
             End::Plain(stream) => Pin::new(stream).poll_write_vectored(cx, bufs),
         }
     }
