@@ -4,8 +4,8 @@ use super::findings::{Kept, Promise, Scenario};
 use super::server::{Sample, Server};
 use super::trial::{MOMENT, Trial, part_of, pause, pick};
 use crate::message::*;
-use crate::peer::request_headers;
-use crate::{Envelope, Fault, Frames, Headers, HttpConnection};
+use crate::peer::post_unheard;
+use crate::{Envelope, Fault, Frames, Headers};
 use dejasim::time::{sleep, timeout};
 use futures::future::{FutureExt, LocalBoxFuture};
 use serde_json::json;
@@ -218,17 +218,13 @@ async fn stuck_session(server: &Server<'_>, trial: &Trial<'_>) -> Kept {
         });
     let mut fields = last_request.unwrap_or_default();
     fields.retain(|(name, _)| name.starts_with("mcp-"));
-    let (headers, body) = (
-        request_headers(&Headers(fields), None),
-        format!("{request:#}"),
-    );
     // This connection bypasses the wire, which would read from it.
-    let address = server.address.expect("the scenario is for HTTP");
-    let mut unread = HttpConnection::open(address).await.ok();
-    if let Some(connection) = &mut unread {
-        let post = connection.send("POST", server.path(), headers, body.as_bytes());
-        _ = timeout(trial.patience(), post).await;
-    }
+    let (address, fields) = (
+        server.address.expect("the scenario is for HTTP"),
+        Headers(fields),
+    );
+    let post = post_unheard(address, server.path(), &fields, &request);
+    let unread = timeout(trial.patience(), post).await;
     sleep(sample.duration.min(SHORT_CALL) + MOMENT).await;
     stuck.start(&stuck.probe());
     sleep(MOMENT).await;

@@ -5,9 +5,11 @@ use crate::framing::{FRAME_BYTES_MAX, Framing, PieceReader, http};
 use crate::message::{INITIALIZE, META_VERSION};
 use crate::{Envelope, Headers, Message, Payload, Side};
 use dejasim_net::TcpStream;
+use dejasim_net::socket::{Family, Kind, Setting, Socket};
 use futures::io::{ReadHalf, WriteHalf};
 use futures::{AsyncReadExt, AsyncWriteExt, StreamExt, channel::mpsc::UnboundedSender};
 use std::{cell::RefCell, collections::BTreeMap, io, net::SocketAddr, rc::Rc, time::Duration};
+use std::{future::poll_fn, io::IoSlice};
 
 /// How many resumptions in a row may bring nothing new before a request counts as lost.
 const FRUITLESS_RESUMPTIONS_MAX: u32 = 3;
@@ -36,11 +38,10 @@ impl HttpConnection {
         &mut self,
         method: &str,
         path: &str,
-        mut headers: Headers,
+        headers: Headers,
         body: &[u8],
     ) -> io::Result<()> {
-        headers.add("host", &self.server.to_string());
-        let request = http::encode(&format!("{method} {path} HTTP/1.1"), &headers, Some(body));
+        let request = encode_request(self.server, method, path, headers, body);
         self.sink.write_all(&request).await
     }
 
@@ -50,8 +51,41 @@ impl HttpConnection {
     }
 }
 
+fn encode_request(
+    server: SocketAddr,
+    method: &str,
+    path: &str,
+    mut headers: Headers,
+    body: &[u8],
+) -> Vec<u8> {
+    headers.add("host", &server.to_string());
+    http::encode(&format!("{method} {path} HTTP/1.1"), &headers, Some(body))
+}
+
+/// Posts on a socket that will not be read. Its buffer is small, so the server's writes soon block.
+pub(crate) async fn post_unheard(
+    server: SocketAddr,
+    path: &str,
+    session: &Headers,
+    message: &Message,
+) -> io::Result<Socket> {
+    let socket = Socket::new(Family::of(&server.into()), Kind::Stream);
+    socket.set(Setting::ReceiveBuffer, 4096)?;
+    socket.connect(&server.into()).await?;
+    let (headers, body) = (
+        request_headers(session, Some(message)),
+        format!("{message:#}"),
+    );
+    let request = encode_request(server, "POST", path, headers, body.as_bytes());
+    let mut rest = &request[..];
+    while !rest.is_empty() {
+        rest = &rest[poll_fn(|cx| socket.write(Some(cx), &[IoSlice::new(rest)])).await?..];
+    }
+    Ok(socket)
+}
+
 /// The header fields that go with a message, or with none for a GET or DELETE.
-pub(crate) fn request_headers(session: &Headers, message: Option<&Message>) -> Headers {
+fn request_headers(session: &Headers, message: Option<&Message>) -> Headers {
     let mut headers = session.clone();
     headers.add("accept", "application/json, text/event-stream");
     headers.add("content-type", "application/json");

@@ -5,7 +5,7 @@ mod http_server;
 mod lines;
 
 pub use http_client::HttpConnection;
-pub(crate) use http_client::request_headers;
+pub(crate) use http_client::post_unheard;
 
 use crate::message::*;
 use crate::tasks::Tasks;
