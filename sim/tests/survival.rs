@@ -77,12 +77,14 @@ fn a_stack_overflow_is_a_failure() {
 
 #[test]
 fn a_segfault_is_a_failure() {
-    // SAFETY: it is not safe, which is the point.
     assert_fails(
         Sim::new(),
         FailureKind::Crash,
         "segmentation fault",
-        || async { unsafe { (black_box(8) as *mut u8).write_volatile(1) } },
+        || async {
+            // SAFETY: it is not safe, which is the point.
+            unsafe { (black_box(8) as *mut u8).write_volatile(1) }
+        },
     );
 }
 
@@ -146,7 +148,7 @@ fn a_kill_from_outside_is_a_failure() {
 }
 
 #[test]
-#[expect(clippy::await_holding_lock, reason = "that is the bug")]
+
 fn a_std_lock_held_across_an_await_is_a_deadlock_that_names_the_line() {
     let failure = failure_of(Sim::new(), Outcome::Failed, || async {
         let lock = Arc::new(Mutex::new(()));
