@@ -100,10 +100,6 @@ pub(crate) struct Entry {
     role: Role,
 }
 
-#[expect(
-    clippy::large_enum_variant,
-    reason = "streams are the common case, and the hot one"
-)]
 enum Role {
     Idle,
     Listener { backlog: usize, queue: VecDeque<Id> },

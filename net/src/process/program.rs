@@ -34,11 +34,13 @@ pub struct Program {
 /// The exit code, and the words of an error.
 pub(super) type Ending = (u8, Option<String>);
 
+type Running = Pin<Box<dyn Future<Output = Ending>>>;
+
 pub(super) struct Registered {
     pub name: String,
     pub startup: Latency,
     pub site: Site,
-    pub main: Box<dyn Fn(Process) -> Pin<Box<dyn Future<Output = Ending>>>>,
+    pub main: Box<dyn Fn(Process) -> Running>,
 }
 
 #[derive(Default)]
@@ -74,7 +76,7 @@ impl Program {
             .expect("a program was registered outside a simulation; register it inside the test");
         let main = Box::new(move |process| {
             let running = main(process);
-            Box::pin(async { running.await.into_exit() }) as Pin<Box<dyn Future<Output = Ending>>>
+            Box::pin(async { running.await.into_exit() }) as Running
         });
         let program = Rc::new(Registered {
             name: name.clone(),

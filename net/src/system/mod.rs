@@ -68,10 +68,10 @@ fn fail<T>(code: c_int) -> io::Result<T> {
 /// # Safety
 /// There must be `count` items at `address`, which may be null if there are none.
 unsafe fn items<'a, T>(address: usize, count: usize) -> &'a mut [T] {
-    // SAFETY: as the caller promised.
     if count == 0 {
         &mut []
     } else {
+        // SAFETY: as the caller promised.
         unsafe { slice::from_raw_parts_mut(address as *mut T, count) }
     }
 }

@@ -42,6 +42,8 @@ pub fn rmcp_tests() -> Result<Project> {
     let mut project = copy_package(&package)?;
     // Nothing here speaks TLS, and its C library takes longer to build than all the rest.
     let manifest = fs::read_to_string(&package.manifest_path)?.replace("\"reqwest?/rustls\",", "");
+    // The build script only installs git hooks, and would make each new log cause a rebuild.
+    let manifest = manifest.replace("build = \"build.rs\"", "build = false");
     project.write_manifest(&format!(
         "{manifest}\n[[test]]\nname = \"all\"\npath = \"tests/all.rs\"\n"
     ))?;

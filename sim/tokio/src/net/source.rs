@@ -7,7 +7,7 @@ use std::io::{Error, ErrorKind, IoSlice, IoSliceMut, Result};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 #[cfg(unix)]
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
 use bytes::BufMut;
@@ -28,6 +28,8 @@ pub(crate) struct Source {
     /// As in tokio, a direction that was seen ready counts as ready until an operation finds that it
     /// is not. So `readable` can be followed by `WouldBlock`, as it can on a real socket.
     assumed: [AtomicBool; 2],
+    /// Counts calls of `ready`, round and round.
+    looks: AtomicU8,
     /// Made when it is first asked for.
     #[cfg(unix)]
     descriptor: OnceLock<Descriptor>,
@@ -51,6 +53,7 @@ impl Source {
             socket,
             runtime: None,
             assumed: Default::default(),
+            looks: AtomicU8::new(0),
             #[cfg(unix)]
             descriptor: OnceLock::new(),
         }
@@ -67,6 +70,11 @@ impl Source {
     #[track_caller]
     pub fn new(socket: Socket) -> Result<Source> {
         Source::unregistered(socket).register()
+    }
+
+    /// tokio lets the first read of an accepted stream try its luck.
+    pub fn accepted(socket: Socket) -> Result<Source> {
+        Source::new(socket).inspect(|source| source.assume(Direction::Read, true))
     }
 
     /// Checks for the runtime before `open` needs a simulation, so that tokio's panic comes first.
@@ -204,19 +212,27 @@ impl Source {
     }
 
     pub fn poll_ready(&self, cx: &mut Context<'_>, interest: Interest) -> Poll<Result<Ready>> {
-        spending(cx, |cx| {
-            let ready = self.readiness(interest)?;
-            if !ready.is_empty() {
-                return Poll::Ready(Ok(ready));
-            }
-            self.check_runtime()?;
-            directions(interest).for_each(|direction| self.socket.wake_on(cx, direction));
-            Poll::Pending
-        })
+        spending(cx, |cx| self.look(cx, interest))
     }
 
+    /// As in tokio, this spends no budget. A loop around it that real tokio would leave to other
+    /// threads has to yield here, though, so one look in many does.
     pub async fn ready(&self, interest: Interest) -> Result<Ready> {
-        poll_fn(|cx| self.poll_ready(cx, interest)).await
+        if self.looks.fetch_add(1, Relaxed) == u8::MAX {
+            coop::consume_budget().await;
+        }
+        ext::preemption_point();
+        poll_fn(|cx| self.look(cx, interest)).await
+    }
+
+    fn look(&self, cx: &mut Context<'_>, interest: Interest) -> Poll<Result<Ready>> {
+        let ready = self.readiness(interest)?;
+        if !ready.is_empty() {
+            return Poll::Ready(Ok(ready));
+        }
+        self.check_runtime()?;
+        directions(interest).for_each(|direction| self.socket.wake_on(cx, direction));
+        Poll::Pending
     }
 
     pub fn try_io<R>(&self, interest: Interest, f: impl FnOnce() -> Result<R>) -> Result<R> {
@@ -237,7 +253,7 @@ impl Source {
         mut f: impl FnMut() -> Result<R>,
     ) -> Result<R> {
         loop {
-            self.ready(interest).await?;
+            poll_fn(|cx| self.poll_ready(cx, interest)).await?;
             let result = self.try_io(interest, &mut f);
             if !would_block(&result) {
                 return result;

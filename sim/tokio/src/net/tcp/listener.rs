@@ -27,9 +27,6 @@ impl TcpListener {
     /// The poll behind [`accept`](Self::accept).
     pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<Result<(TcpStream, SocketAddr)>> {
         let (socket, peer) = ready!(self.0.poll(cx, Direction::Read, Socket::accept))?;
-        let source = Source::new(socket)?;
-        // tokio lets the first read try its luck.
-        source.assume(Direction::Read, true);
-        Poll::Ready(Ok((TcpStream(source), peer.into_ip()?)))
+        Poll::Ready(Ok((TcpStream(Source::accepted(socket)?), peer.into_ip()?)))
     }
 }

@@ -33,7 +33,7 @@ impl UnixListener {
     pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<Result<(UnixStream, SocketAddr)>> {
         let (socket, peer) = ready!(self.0.poll(cx, Direction::Read, Socket::accept))?;
         Poll::Ready(Ok((
-            UnixStream(Source::new(socket)?),
+            UnixStream(Source::accepted(socket)?),
             SocketAddr::from_address(peer)?,
         )))
     }
