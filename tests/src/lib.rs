@@ -30,3 +30,7 @@ struct Library;
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/search.md")]
+struct Search;

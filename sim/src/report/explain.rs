@@ -29,7 +29,16 @@ impl Run {
             .trace
             .iter()
             .skip_while(move |event| Some(*event) != first.as_ref());
-        rest.filter(|event| !matches!(event.kind, EventKind::Log | EventKind::Output))
+        // The tasks that the choices name say more than whichever happen to run next.
+        let named: BTreeSet<_> = other.deviations.iter().map(Deviation::subject).collect();
+        let mut previous = None;
+        rest.filter(move |event| {
+            let is_quiet = matches!(event.kind, EventKind::Log | EventKind::Output);
+            let kind = (event.task, event.kind);
+            !is_quiet
+                && (named.contains(&event.at.task) || named.contains(&0))
+                && (previous.replace(kind) != Some(kind) || event.kind != EventKind::Run)
+        })
     }
 
     /// Where in the trace a deviation took effect. A hold's link is 0.

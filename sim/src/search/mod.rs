@@ -90,7 +90,7 @@ pub enum StrategyName {
     Uniform,
     /// Tasks have fixed random priorities, and at a few points the running one drops to the last.
     Pct,
-    /// Partial-order sampling: each step of each task has a random priority of its own.
+    /// Partial-order sampling: steps, and not tasks, have random priorities.
     Pos,
     /// A walk weighted by each task's remaining steps, as a calm pilot run counted them.
     Urw,

@@ -53,6 +53,14 @@ impl Deviation {
         Deviation { at, change }
     }
 
+    /// The task that it happens to.
+    pub(crate) fn subject(&self) -> u64 {
+        match self.change {
+            Change::Rush { task, .. } => task,
+            _ => self.at.task,
+        }
+    }
+
     pub(crate) fn is_draw(&self) -> bool {
         matches!(self.change, Change::Draw { .. })
     }

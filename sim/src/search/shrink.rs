@@ -162,11 +162,7 @@ impl Shrinker<'_, '_> {
         loop {
             let before = self.best.len();
             // Tasks that have no part in the failure go first, which renumbers no step that matters.
-            let subject = |deviation: &Deviation| match deviation.change {
-                Change::Rush { task, .. } => task,
-                _ => deviation.at.task,
-            };
-            self.delete_groups(|_, deviation| subject(deviation));
+            self.delete_groups(|_, deviation| deviation.subject());
             self.delete_groups(|index, _| index as u64);
             if self.best.len() == before || self.spent() {
                 return;
@@ -323,10 +319,7 @@ pub(super) fn as_rushes(run: &Run) -> Vec<Deviation> {
 /// Deviations worth adding to `base`, likeliest first. `hints` is a script that is known to fail.
 fn additions(openings: &[Opening], base: &[Deviation], hints: &[Deviation]) -> Vec<Deviation> {
     let hinted: BTreeSet<_> = (hints.iter())
-        .flat_map(|hint| match hint.change {
-            Change::Rush { task, .. } => [hint.at.task, task],
-            _ => [hint.at.task; 2],
-        })
+        .flat_map(|hint| [hint.at.task, hint.subject()])
         .collect();
     let has_draws = hints.iter().any(Deviation::is_draw);
     // Tasks from one line tend to be alike, so each kind of opening comes once before any comes twice.
