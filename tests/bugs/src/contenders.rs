@@ -23,6 +23,13 @@ fn here() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
+/// Printing a panic's backtrace takes longer than most searches.
+fn contender(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.env("RUST_BACKTRACE", "0");
+    command
+}
+
 fn succeed(command: &mut Command) -> Result<Output> {
     let output = command
         .output()
@@ -64,7 +71,7 @@ impl Verdict {
 
 /// Runs a verb of `cargo dejasim` on the cases.
 pub fn dejasim(verb: &str, arguments: &[&str]) -> Result<Vec<Verdict>> {
-    let mut command = Command::new(here().join("../../target/debug/cargo-dejasim"));
+    let mut command = contender(here().join("../../target/debug/cargo-dejasim"));
     command
         .current_dir(here().join("cases"))
         .env("NO_COLOR", "1");
@@ -146,14 +153,14 @@ impl Peer {
     }
 
     pub fn cases(&self) -> Result<Vec<String>> {
-        let listed = String::from_utf8(succeed(&mut Command::new(&self.0))?.stdout)?;
+        let listed = String::from_utf8(succeed(&mut contender(&self.0))?.stdout)?;
         Ok(listed.lines().map(String::from).collect())
     }
 
     pub fn search(&self, case: &str, strategy: &str, trial: u64, seeds: u64) -> Result<Trial> {
         let numbers = [trial * TRIAL_SPACING, seeds].map(|number| number.to_string());
         let started = Instant::now();
-        let output = succeed(Command::new(&self.0).args([case, strategy]).args(numbers))?;
+        let output = succeed(contender(&self.0).args([case, strategy]).args(numbers))?;
         Ok(Trial {
             seeds: String::from_utf8(output.stdout)?.trim().parse().ok(),
             seconds: started.elapsed().as_secs_f64(),
