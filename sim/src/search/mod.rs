@@ -98,13 +98,19 @@ pub enum StrategyName {
     Hold,
 }
 
-/// Seeds take turns through these, so that even a few cover them all.
-const MIX: &[StrategyName] = {
+/// The strategy that `mix` gives a seed. They take turns, so that even a few seeds cover them all.
+fn mixed(seed: u64) -> StrategyName {
     use StrategyName::{Fifo, Hold, Pct, Pos, Uniform};
-    &[
-        Pos, Pct, Hold, Pos, Pct, Hold, Pos, Pct, Fifo, Hold, Pos, Pct, Hold, Pos, Pct, Uniform,
-    ]
-};
+    const TURNS: [StrategyName; 16] = [
+        Pos, Pct, Hold, Pos, Pct, Hold, Pos, Pct, Pct, Hold, Pos, Pct, Hold, Pos, Pct, Hold,
+    ];
+    match seed % 64 {
+        // These seldom find a rare bug, but a default sweep should not miss one that they always show.
+        40 => Fifo,
+        63 => Uniform,
+        turn => TURNS[turn as usize % TURNS.len()],
+    }
+}
 
 impl StrategyName {
     const ALL: &[(&str, StrategyName)] = &[
@@ -119,7 +125,7 @@ impl StrategyName {
 
     pub(crate) fn build(self, seed: u64, lengths: &Lengths, rng: &mut Rng) -> Box<dyn Strategy> {
         match self {
-            StrategyName::Mix => MIX[(seed % MIX.len() as u64) as usize].build(seed, lengths, rng),
+            StrategyName::Mix => mixed(seed).build(seed, lengths, rng),
             StrategyName::Fifo => Box::new(Fifo::default()),
             StrategyName::Uniform => Box::new(plain::Uniform::default()),
             StrategyName::Pct => Box::new(Ranked::new(Pct::new(rng), rng)),
