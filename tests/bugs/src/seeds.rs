@@ -28,6 +28,11 @@ const COLUMNS: &[&str] = &[
     "shuttle:pct2",
     "shuttle:pct3",
     "shuttle:pct4",
+    "shuttle:pct6",
+    "shuttle:pct8",
+    "shuttle:pct12",
+    "shuttle:pct16",
+    "shuttle:pct24",
 ];
 
 /// One contender's trials, by case.

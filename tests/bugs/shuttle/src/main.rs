@@ -1,4 +1,4 @@
-//! shuttle's strategies: `random`, `urw`, and `pct1` to `pct4` by depth. Its pilot runs count as seeds.
+//! shuttle's strategies: `random`, `urw`, and `pctN` for depth N. Its pilot runs count as seeds.
 
 #[path = "../../peer.rs"]
 mod peer;
