@@ -156,6 +156,10 @@ impl Project {
             .chain(own);
         command.env("PATH", env::join_paths(folders).unwrap());
         command.env("CARGO_TARGET_DIR", scratch().join("target"));
+        command.env(
+            "RUSTC_WRAPPER",
+            repository().join("tests/fixtures/unoptimised.sh"),
+        );
         command
     }
 }
