@@ -20,10 +20,30 @@ pub(crate) const fn mix(state: u64, value: u64) -> u64 {
     ((product >> 64) as u64 ^ product as u64).wrapping_add(state.rotate_left(23))
 }
 
+/// The bulk of a long message: two words for each multiplication, in eight lanes.
+fn mix_pages(state: u64, bytes: &[u8]) -> u64 {
+    let mut lanes = [0, 1, 2, 3, 4, 5, 6, 7].map(|lane| state.wrapping_add(lane));
+    for block in bytes.as_chunks::<128>().0 {
+        let (words, _) = block.as_chunks::<8>();
+        for (index, lane) in lanes.iter_mut().enumerate() {
+            let left = *lane ^ u64::from_le_bytes(words[2 * index]);
+            let right = 0x9e37_79b9_7f4a_7c15 ^ u64::from_le_bytes(words[2 * index + 1]);
+            let product = left as u128 * right as u128;
+            *lane = (product >> 64) as u64 ^ product as u64;
+        }
+    }
+    let pairs = [0, 2, 4, 6].map(|lane| mix(lanes[lane], lanes[lane + 1]));
+    mix(mix(pairs[0], pairs[1]), mix(pairs[2], pairs[3]))
+}
+
 pub(crate) fn mix_bytes(state: u64, bytes: &[u8]) -> u64 {
-    // Four lanes, so that the multiplications overlap on a long message.
-    let (blocks, rest) = bytes.as_chunks::<32>();
+    let (pages, rest) = bytes.as_chunks::<256>();
     let mut state = mix(state, bytes.len() as u64);
+    if !pages.is_empty() {
+        state = mix_pages(state, pages.as_flattened());
+    }
+    // Four lanes, so that the multiplications overlap.
+    let (blocks, rest) = rest.as_chunks::<32>();
     if !blocks.is_empty() {
         let mut lanes = [state, 1, 2, 3];
         for block in blocks {
@@ -461,6 +481,22 @@ mod tests {
     use std::cell::RefCell;
 
     use super::*;
+
+    #[test]
+    fn every_byte_of_a_message_reaches_its_fingerprint() {
+        let changed = |index: usize| {
+            let mut message = [0; 601];
+            message[index] = 1;
+            mix_bytes(7, &message[..600])
+        };
+        assert_eq!(
+            (0..=600)
+                .map(changed)
+                .collect::<std::collections::HashSet<_>>()
+                .len(),
+            601
+        );
+    }
 
     #[test]
     fn a_verdict_is_read_wherever_a_crash_cuts_the_entry_before_it() {

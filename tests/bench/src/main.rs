@@ -26,7 +26,7 @@ struct Arguments {
     #[arg(long, default_value_t = 1)]
     scale: u64,
     /// Take the median of this many measurements
-    #[arg(long, default_value_t = 5)]
+    #[arg(long, default_value_t = 3)]
     rounds: usize,
     /// Add dejasim's columns under the `uniform` strategy
     #[arg(long)]
@@ -105,7 +105,7 @@ impl Trial<'_> {
         Ok((self.seconds(seeds + 1)? - self.seconds(1)?) / seeds as f64)
     }
 
-    /// How many seeds take most of a second.
+    /// How many seeds take half a second.
     fn calibrate(&self) -> Result<u64> {
         let mut seeds = if matches!(self.contender, Library | Layer) {
             MIN_SEEDS
@@ -115,7 +115,7 @@ impl Trial<'_> {
         loop {
             let total = self.seconds_per_seed(seeds)? * seeds as f64;
             if total > 0.15 {
-                return Ok(seeds.max((seeds as f64 * 0.8 / total) as u64));
+                return Ok(seeds.max((seeds as f64 * 0.5 / total) as u64));
             }
             seeds *= 6;
         }
