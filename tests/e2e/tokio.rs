@@ -80,7 +80,7 @@ fn both_apis_see_one_world() {
 
 #[test]
 fn a_test_that_starts_a_tokio_program_is_unsupported() {
-    let project = Project::new("tokio-program", "");
+    let project = Project::new("tokio_program", "");
     project.write(
         "src/main.rs",
         "#[tokio::main] async fn main() { println!(\"hello\") }",
@@ -88,12 +88,12 @@ fn a_test_that_starts_a_tokio_program_is_unsupported() {
     project.write(
         "tests/starts.rs",
         r#"#[test] fn greets() {
-            let output = std::process::Command::new(env!("CARGO_BIN_EXE_tokio-program")).output();
+            let output = std::process::Command::new(env!("CARGO_BIN_EXE_tokio_program")).output();
             assert_eq!(output.unwrap().stdout, b"hello\n");
         }"#,
     );
     project
         .dejasim("test --test starts")
         .exits(3)
-        .says("started the program `tokio-program`");
+        .says("started the program `tokio_program`");
 }
