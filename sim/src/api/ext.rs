@@ -172,6 +172,14 @@ pub fn poll_budget(cx: &mut Context<'_>) -> Poll<()> {
 /// a few dozen polls later. Other strategies choose the order themselves, so there it is at once.
 #[inline]
 pub fn defer(waker: &Waker) {
+    let wake_own = |world: &mut World| {
+        TaskRef::of(waker)
+            .filter(|_| world.yields_are_brief())
+            .map(|task| world.wake(task))
+    };
+    if current::try_with(wake_own).flatten().is_some() {
+        return;
+    }
     if current::try_with(World::yields_are_brief) != Some(false) {
         return waker.wake_by_ref();
     }

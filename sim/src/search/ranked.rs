@@ -50,34 +50,62 @@ pub(super) trait Ranking {
     fn rest(&mut self) {}
 }
 
-/// Ready tasks, sorted so that the next to run is last. At the sizes that are ranked, moving a few
-/// small entries costs less than a heap's unpredictable comparisons.
+/// Ready tasks, sorted so that the next to run is last. At the sizes that are ranked, that costs
+/// less than a heap's unpredictable comparisons.
 struct Queue {
-    /// Ranks and slots, and whether the task is in mid-poll.
-    order: Vec<(u64, u32, bool)>,
-    by_slot: Vec<Runnable>,
+    /// Each key is a rank, and then a place in `tasks`, which makes the oldest win a tie.
+    order: Vec<u128>,
+    /// The keys from here on have been pushed since the last sort.
+    sorted: usize,
+    /// With whether each is in mid-poll. It is emptied whenever `order` is empty.
+    tasks: Vec<(Runnable, bool)>,
 }
+
+/// More new keys than this are sorted in together, and fewer one by one.
+const MAX_INSERTED: usize = 16;
 
 impl Queue {
     #[inline(always)]
     fn push(&mut self, rank: u64, task: Runnable, in_mid_poll: bool) {
-        match self.by_slot.get_mut(task.slot as usize) {
-            Some(known) => *known = task,
-            None => self.by_slot.resize(task.slot as usize + 1, task),
+        if self.order.is_empty() {
+            self.tasks.clear();
+            self.sorted = 1;
         }
-        match self.order.last() {
-            Some(&(first, ..)) if first <= rank => {
-                let place = self.order.partition_point(|&(other, ..)| other > rank);
-                self.order.insert(place, (rank, task.slot, in_mid_poll));
+        self.order
+            .push((rank as u128) << 64 | self.tasks.len() as u128);
+        self.tasks.push((task, in_mid_poll));
+    }
+
+    #[inline(always)]
+    fn first_rank(&mut self) -> Option<u64> {
+        if self.sorted < self.order.len() {
+            self.sort();
+        }
+        self.order.last().map(|key| (key >> 64) as u64)
+    }
+
+    fn sort(&mut self) {
+        if self.order.len() - self.sorted > MAX_INSERTED {
+            self.order.sort_unstable_by(|left, right| right.cmp(left));
+        } else {
+            for index in self.sorted..self.order.len() {
+                let key = self.order[index];
+                if index > 0 && self.order[index - 1] < key {
+                    let place = self.order[..index].partition_point(|&other| other > key);
+                    self.order.copy_within(place..index, place + 1);
+                    self.order[place] = key;
+                }
             }
-            _ => self.order.push((rank, task.slot, in_mid_poll)),
         }
+        self.sorted = self.order.len();
     }
 
     #[inline(always)]
     fn pop(&mut self) -> Option<(u64, Runnable, bool)> {
-        let (rank, slot, in_mid_poll) = self.order.pop()?;
-        Some((rank, self.by_slot[slot as usize], in_mid_poll))
+        let rank = self.first_rank()?;
+        let (task, in_mid_poll) = self.tasks[self.order.pop()? as u64 as usize];
+        self.sorted -= 1;
+        Some((rank, task, in_mid_poll))
     }
 }
 
@@ -110,7 +138,8 @@ impl<R: Ranking> Ranked<R> {
             ranking,
             queue: Queue {
                 order: Vec::with_capacity(32),
-                by_slot: Vec::with_capacity(32),
+                sorted: 0,
+                tasks: Vec::with_capacity(32),
             },
             clock: 0,
             running: 0,
@@ -187,7 +216,7 @@ impl<R: Ranking> Strategy for Ranked<R> {
         if self.is_fair {
             return self.fair.preempt(task, rng);
         }
-        let Some(&(first, ..)) = self.queue.order.last() else {
+        let Some(first) = self.queue.first_rank() else {
             self.has_awaited = true;
             return false;
         };

@@ -41,6 +41,8 @@ pub(crate) struct WakeOrder {
     /// Wake-ups that wait until no task is ready, or until the step `deferred_until`.
     pub deferred: Vec<Target>,
     deferred_until: u64,
+    /// Empty between uses, and kept for its capacity.
+    pub(super) sleepers: Vec<super::waker::TaskRef>,
 }
 
 impl WakeOrder {
@@ -128,7 +130,7 @@ impl World {
                 }
             } else if self.timers.earliest() <= self.now {
                 match self.timers.pop() {
-                    Target::Wake(task) => self.wake_sleeper(task),
+                    Target::Wake(task) => self.wake_sleepers(task),
                     Target::Release(task) => self.release(task),
                     target => return Next::Fire(target),
                 }
@@ -255,7 +257,7 @@ impl World {
 
     /// Passes an await at which the current task could lose its thread, and says whether it does.
     /// If so the caller must suspend it as `Interrupted`.
-    #[inline]
+    #[inline(always)]
     pub fn pass_preemption_point(&mut self) -> bool {
         let slot = self.current;
         let allowed = self

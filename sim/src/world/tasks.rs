@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 use super::fiber::Fiber;
 use super::waker::{MAX_TASKS, TaskRef};
 use super::{Phase, Site, World};
+use crate::isolation::prefetch;
 use crate::report::record::mix;
 use crate::report::{EventKind, TaskLabel};
 
@@ -56,45 +57,47 @@ pub(crate) struct Wait {
     pub site: Option<Site>,
 }
 
+/// What a wake-up and a pick need is in the first cache line, and what a poll needs in the second.
+#[repr(C, align(64))]
 pub(crate) struct Task {
     pub handle: TaskRef,
-    /// Counts from 1 in spawn order. Reports show it.
-    pub number: u64,
     /// Derived from the parent's identity and the birth order among siblings, so it is the same
     /// under any schedule.
     pub identity: u64,
-    pub children: u32,
     /// How many scheduling points the task has passed: picks, and awaits where it could be pre-empted.
     pub point: u64,
-    /// How many choices it has drawn since the last point.
-    pub draws: u32,
-    pub selects: u32,
-
+    /// When it last became ready: its place in the order of wakes, and the world's step count.
+    pub ready_order: u64,
+    pub ready_since: u64,
+    /// Absent while a poll has it.
+    pub body: Option<BoxedBody>,
     pub state: State,
     /// A waker was used since the poll began.
     pub woken: bool,
     pub cancelled: bool,
     /// Its stall for this turn has been served.
     pub stalled: bool,
-    /// The nanoseconds for which load has held up this poll.
-    pub stalled_for: u64,
     pub preemptible: bool,
     pub is_job: bool,
     pub suspension: Option<Suspension>,
-    /// When it last became ready: its place in the order of wakes, and the world's step count.
-    pub ready_order: u64,
-    pub ready_since: u64,
 
-    pub group: u32,
-    pub node: u32,
-    /// Absent while a poll has it.
-    pub body: Option<BoxedBody>,
-    /// Present while it is suspended.
-    pub fiber: Option<Box<Fiber>>,
-    pub name: Option<Box<str>>,
     pub site: Site,
     pub wait: Option<Wait>,
     pub layer_state: Option<Rc<dyn Any>>,
+    /// How many choices it has drawn since the last point.
+    pub draws: u32,
+    pub selects: u32,
+    pub group: u32,
+    pub node: u32,
+
+    /// Counts from 1 in spawn order. Reports show it.
+    pub number: u64,
+    pub children: u32,
+    /// The nanoseconds for which load has held up this poll.
+    pub stalled_for: u64,
+    /// Present while it is suspended.
+    pub fiber: Option<Box<Fiber>>,
+    pub name: Option<Box<str>>,
 }
 
 /// How to start a task.
@@ -211,14 +214,28 @@ impl World {
         }
     }
 
-    /// Timers fire in batches, for tasks that have long left the cache, so their futures are fetched
-    /// side by side before the first is polled.
+    /// Wakes `first`, and the tasks of the timers that fire straight after it. Those have long left
+    /// the cache, so all are fetched side by side, and then their futures.
     #[inline]
-    pub fn wake_sleeper(&mut self, handle: TaskRef) {
-        if let Some(body) = self.find(handle).and_then(|task| task.body.as_deref()) {
-            crate::isolation::prefetch(std::ptr::from_ref(body).cast(), size_of_val(body));
+    pub fn wake_sleepers(&mut self, first: TaskRef) {
+        if self.timers.earliest() > self.now {
+            return self.wake(first);
         }
-        self.wake(handle);
+        let mut batch = std::mem::take(&mut self.order.sleepers);
+        batch.push(first);
+        while let Some(handle) = self.timers.pop_sleeper(self.now) {
+            if let Some(task) = self.tasks.get(handle.slot() as usize) {
+                prefetch(std::ptr::from_ref(task).cast(), 64);
+            }
+            batch.push(handle);
+        }
+        for handle in batch.drain(..) {
+            if let Some(body) = self.find(handle).and_then(|task| task.body.as_deref()) {
+                prefetch(std::ptr::from_ref(body).cast(), size_of_val(body));
+            }
+            self.wake(handle);
+        }
+        self.order.sleepers = batch;
     }
 
     /// The task is dropped at its next turn. A poll that has begun runs to its end first.

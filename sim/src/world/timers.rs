@@ -26,6 +26,7 @@ pub(crate) struct TimerKey {
 
 /// Timers with one deadline form a ring, in the order in which they were set, and only its first is
 /// in the heap. Deadlines that are rounded to milliseconds coincide all the time.
+#[repr(align(64))]
 struct Timer {
     serial: u64,
     at: u64,
@@ -120,6 +121,17 @@ impl Timers {
         Some(self.remove(key.index))
     }
 
+    /// Takes the earliest timer, if it is due and wakes a task.
+    #[inline(always)]
+    pub fn pop_sleeper(&mut self, now: u64) -> Option<TaskRef> {
+        let index = self.heap.first().filter(|entry| entry.at <= now)?.index;
+        let Target::Wake(task) = self.timers[index as usize].target else {
+            return None;
+        };
+        self.remove(index);
+        Some(task)
+    }
+
     /// Takes the earliest timer. There must be one.
     #[inline]
     pub fn pop(&mut self) -> Target {
@@ -185,6 +197,7 @@ impl Timers {
         self.settle(self.heap.len() - 1, entry);
     }
 
+    #[inline]
     fn unlink(&mut self, index: u32) {
         let timer = &mut self.timers[index as usize];
         let (at, next, previous) = (timer.at, timer.next, timer.previous);

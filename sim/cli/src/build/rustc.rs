@@ -97,6 +97,10 @@ impl Unit {
         let is_hot =
             swap::is_simulator(&self.package) || HOT_DEPENDENCIES.contains(&&*self.package);
         let runs_in_compiler = has("proc-macro") || has("build_script_");
+        // One unit lets the executor be inlined across its modules.
+        if is_hot && is_optimised && !runs_in_compiler && !has("codegen-units=") {
+            add("-Ccodegen-units=1".into());
+        }
         if is_hot && !is_optimised && !runs_in_compiler && !self.is_under_test {
             add("-Copt-level=2".into());
             // Full debug information is slow to make for optimised code, and of little use there.
