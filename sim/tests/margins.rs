@@ -234,3 +234,65 @@ fn the_tightest_case_is_one_that_fired_and_not_one_whose_waiter_was_merely_late(
                 .is_some()
     );
 }
+
+/// Each row's limit and worst time in milliseconds, and how often it fired and was set, on one seed.
+fn rows<F: Future<Output = ()> + 'static>(body: fn() -> F) -> Vec<(u128, u128, u64, u64)> {
+    let margins = Sim::new().seeds(1).margins(body).unwrap();
+    let rows = margins.timeouts.iter().map(|margin| {
+        let (limit, worst) = (margin.tightest.limit, margin.worst);
+        (
+            limit.as_millis(),
+            worst.as_millis(),
+            margin.fired,
+            margin.set,
+        )
+    });
+    rows.collect()
+}
+
+async fn a_select_with_10_ms_to_spare() {
+    let job = dejasim::spawn(load::work(MS * 40));
+    dejasim::select! {
+        _ = job => {}
+        _ = sleep(MS * 50) => panic!("too slow"),
+    }
+}
+
+#[test]
+fn a_sleep_that_a_select_drops_is_a_timeout() {
+    assert_eq!(rows(a_select_with_10_ms_to_spare), [(50, 40, 0, 1)]);
+    let margins = Sim::new().margins(a_select_with_10_ms_to_spare).unwrap();
+    assert!(margins.timeouts[0].fires_at_load.unwrap() > MS * 5);
+    assert!([1.25, 1.5].contains(&margins.timeouts[0].fires_at_slowdown.unwrap().factor()));
+}
+
+#[test]
+fn an_idle_timer_is_measured_from_each_reset() {
+    let rows = rows(|| async {
+        let mut idle = sleep(Duration::ZERO);
+        for gap in [10, 30, 20] {
+            idle.reset(Instant::now() + MS * 100);
+            sleep(MS * gap).await;
+        }
+    });
+    assert_eq!(rows, [(100, 30, 0, 3)]);
+}
+
+#[test]
+fn a_sleep_that_is_cancelled_or_sets_a_pace_is_not_a_timeout() {
+    let rows = rows(|| async {
+        let aborted = dejasim::spawn(sleep(MS * 1000));
+        let _left_running = dejasim::spawn(async { sleep(MS * 1000).await });
+        let _never_due = dejasim::time::interval_at(Instant::now() + MS * 1000, MS);
+        let mut stop = dejasim::spawn(sleep(MS * 45));
+        loop {
+            dejasim::select! {
+                _ = &mut stop => break,
+                _ = sleep(MS * 10) => {}
+            }
+        }
+        aborted.abort();
+        aborted.await.unwrap_err();
+    });
+    assert_eq!(rows, []);
+}

@@ -160,3 +160,24 @@ fn shrinking_does_not_slip_to_another_failure() {
         "common"
     );
 }
+
+#[test]
+fn a_failure_is_about_order_only_if_it_needs_no_delay_and_no_fault() {
+    use dejasim::ext;
+
+    fn is_about_order<F: Future<Output = ()> + 'static>(body: fn() -> F) -> bool {
+        // On some seeds `fifo` draws the same as the failing run, and fails too.
+        let reports = (0..).map(|n| Sim::new().first_seed(n * 100).sweep(body).unwrap());
+        let mut reports = reports.take(20);
+        let report = reports.find(|report| report.passes_under_fifo == Some(true));
+        report.unwrap().is_about_order()
+    }
+    assert!(is_about_order(|| async {
+        assert!(ext::choose_branch(5000) < 4000)
+    }));
+    assert!(!is_about_order(|| async { assert!(ext::choose(4) != 1) }));
+    assert!(!is_about_order(|| async {
+        let most = std::time::Duration::from_nanos(9);
+        assert!(ext::draw_delay(most / 9, most, |rng| rng.below(9)) < most)
+    }));
+}

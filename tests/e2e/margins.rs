@@ -86,3 +86,15 @@ fn a_loop_that_polls_a_fixed_number_of_times_is_named() {
         "{line}"
     );
 }
+
+#[test]
+fn an_idle_timer_is_a_timeout_and_an_interval_is_not() {
+    let run = PROJECT.dejasim("margins closes_when_idle --seeds 10 --format json");
+    let lines = run.exits(0).lines();
+    let fields = ["kind", "limit_ms", "median_ms", "fired", "set"];
+    let rows = lines.iter().map(|line| fields.map(|field| &line[field]));
+    assert_eq!(
+        json!(Vec::from_iter(rows)),
+        json!([["timeout", 80, 30, 10, 40]])
+    );
+}

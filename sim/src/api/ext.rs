@@ -13,7 +13,7 @@ use std::time::Duration;
 
 pub use super::excerpt::excerpt;
 pub use super::group::Group;
-pub use super::timer::{TimeoutSpan, Timer, begin_sleep};
+pub use super::timer::{SleepSpan, TimeoutSpan, Timer};
 pub use crate::report::EventKind;
 use crate::report::{Failure, FailureKind, WaitingTask};
 pub use crate::search::Rng;

@@ -22,7 +22,7 @@ pub use std::time::Duration;
 use pin_project_lite::pin_project;
 
 use super::ext;
-use super::timer::{TimeoutSpan, Timer, begin_sleep};
+use super::timer::{SleepSpan, TimeoutSpan, Timer};
 pub use super::wait::{Deadline, wait_until};
 use crate::world::clock::nanos;
 use crate::world::{Site, current};
@@ -112,8 +112,10 @@ impl fmt::Debug for Instant {
 #[track_caller]
 pub fn sleep(duration: Duration) -> Sleep {
     let site = Location::caller();
+    let (span, deadline) = SleepSpan::begin(duration, site);
     Sleep {
-        deadline: begin_sleep(duration, site),
+        deadline,
+        span,
         timer: Timer::new(),
         site,
     }
@@ -134,6 +136,7 @@ pub fn sleep_until(deadline: Instant) -> Sleep {
 pub struct Sleep {
     deadline: Instant,
     timer: Timer,
+    span: SleepSpan,
     site: Site,
 }
 
@@ -148,6 +151,7 @@ impl Sleep {
     pub fn reset(&mut self, deadline: Instant) {
         self.deadline = deadline;
         self.timer.reset(deadline);
+        self.span.reset(deadline);
     }
 }
 
@@ -158,6 +162,7 @@ impl Future for Sleep {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let this = self.get_mut();
         ready!(this.timer.poll_sleep(cx, this.deadline, this.site));
+        this.span.fired();
         ext::poll_budget(cx)
     }
 }
@@ -236,10 +241,9 @@ pub fn interval_at(start: Instant, period: Duration) -> Interval {
         !period.is_zero(),
         "an interval's period must be longer than zero"
     );
-    Interval {
-        next: sleep_until(start),
-        period,
-    }
+    let mut next = sleep_until(start);
+    next.span.ignore();
+    Interval { next, period }
 }
 
 /// Ticks on a fixed grid. Ticks that were missed come at once.

@@ -119,20 +119,69 @@ impl Drop for Timer {
     }
 }
 
-/// The deadline of a sleep that begins now, noted in the trace.
-#[inline]
-#[track_caller]
-pub fn begin_sleep(length: Duration, site: Site) -> Instant {
-    current::with("sleep", |world| {
-        world.trace(
-            EventKind::Sleep,
-            Some(site),
-            0,
-            nanos(length),
-            format_args!(""),
-        );
-        Instant(world.local_now().saturating_add(nanos(length)))
-    })
+/// What becomes of one sleep, from which margins learn whether it serves as a deadline. Its link is
+/// zero unless they are being measured.
+#[derive(Debug)]
+pub struct SleepSpan(u64);
+
+impl SleepSpan {
+    /// Notes a sleep of `length` in the trace, and returns its deadline too.
+    #[inline]
+    #[track_caller]
+    pub fn begin(length: Duration, site: Site) -> (SleepSpan, Instant) {
+        current::with("sleep", |world| {
+            let (mut link, length) = (0, nanos(length));
+            if world.recorder.wants(EventKind::Sleep) {
+                link = world.recorder.new_tally_link();
+                world.trace(EventKind::Sleep, Some(site), link, length, format_args!(""));
+            }
+            let deadline = Instant(world.local_now().saturating_add(length));
+            (SleepSpan(link), deadline)
+        })
+    }
+
+    /// It is no deadline, whatever becomes of it.
+    #[inline]
+    pub fn ignore(&mut self) {
+        self.0 = 0;
+    }
+
+    /// Its end was moved to `deadline`.
+    #[inline]
+    pub fn reset(&self, deadline: Instant) {
+        if self.0 != 0 {
+            self.note(EventKind::TimeoutSet, deadline);
+        }
+    }
+
+    /// It ran out.
+    #[inline]
+    pub fn fired(&self) {
+        if self.0 != 0 {
+            self.note(EventKind::TimeoutFired, Instant::START);
+        }
+    }
+
+    #[cold]
+    fn note(&self, mut kind: EventKind, deadline: Instant) {
+        current::try_with(|world| {
+            let is_cancelled = world.current_task().is_none_or(|task| task.cancelled);
+            if kind == EventKind::TimeoutMet && (is_cancelled || std::thread::panicking()) {
+                kind = EventKind::TimeoutDropped;
+            }
+            let limit = deadline.0.saturating_sub(world.local_now());
+            world.trace(kind, None, self.0, limit, format_args!(""))
+        });
+    }
+}
+
+impl Drop for SleepSpan {
+    #[inline]
+    fn drop(&mut self) {
+        if self.0 != 0 {
+            self.note(EventKind::TimeoutMet, Instant::START);
+        }
+    }
 }
 
 /// One timeout's entry in the trace, from which timelines and margins are made.

@@ -84,6 +84,9 @@ pub(crate) fn measure(lab: &Lab<'_>, options: &Options) -> Result<Margins, Error
         by_slowdown: BTreeMap::new(),
     };
     if !survey.all.sites.is_empty() {
+        survey.try_load(Duration::ZERO)?;
+        let idle = &survey.by_load[&Duration::ZERO];
+        survey.stated.tally.keep_deadlines(idle);
         survey.raise_slowdown()?;
         survey.raise_load()?;
     }
@@ -173,7 +176,6 @@ impl Survey<'_> {
     }
 
     fn raise_load(&mut self) -> Result<(), Error> {
-        self.try_load(Duration::ZERO)?;
         let mut load = FIRST_LOAD;
         while load <= LAST_LOAD {
             let before = self.holding(&self.by_load, ..);

@@ -11,6 +11,7 @@
 //! println!("{margins}");
 //! ```
 
+mod deadlines;
 mod histogram;
 mod measure;
 mod tally;
@@ -48,7 +49,7 @@ pub struct Margins {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LimitKind {
-    /// A `timeout`, `timeout_at` or `wait_until`.
+    /// A `timeout`, `timeout_at` or `wait_until`, or a sleep that serves as a deadline.
     Timeout,
     /// A loop that sleeps until something holds, and fails its task after a fixed number of tries.
     Polling,
@@ -146,7 +147,7 @@ impl Margins {
             match self
                 .timeouts
                 .iter_mut()
-                .find(|known| known.site == margin.site)
+                .find(|known| known.site == margin.site && known.kind == margin.kind)
             {
                 Some(known) => known.merge(margin),
                 None => self.timeouts.push(margin),

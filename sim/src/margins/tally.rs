@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::LimitKind;
+use super::deadlines::{Deadlines, Lap};
 use super::histogram::Histogram;
 use crate::report::record::Recording;
 use crate::report::{Event, EventKind, Failure, FailureKind};
 
-/// Fewer sleeps in a row than this do not count as a loop that gave up.
+/// Fewer sleeps in a row than this do not count as a loop.
 const FEWEST_POLLS: u64 = 3;
 
 /// The limits of some runs.
@@ -32,6 +33,10 @@ pub(super) struct Waits {
     pub tightest: Option<Wait>,
     /// The longest wait that fired, and how many were as long.
     pub longest_fired: (Duration, u64),
+    /// Whether the waits are sleeps, which may or may not be deadlines.
+    is_sleep: bool,
+    /// Whether one task let such a sleep run out several times in a row.
+    sets_a_pace: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -104,6 +109,8 @@ impl Waits {
     pub fn merge(&mut self, other: Waits) {
         self.set += other.set;
         self.fired += other.fired;
+        self.is_sleep |= other.is_sleep;
+        self.sets_a_pace |= other.sets_a_pace;
         self.worst = self.worst.max(other.worst);
         self.times.merge(other.times);
         self.note_fired(other.longest_fired);
@@ -126,6 +133,21 @@ impl Tally {
         }
     }
 
+    /// Keeps those lines of sleeps that are deadlines: beaten here or with no load, in `idle`, and
+    /// not merely the pace of a loop. Such a line is no polling loop.
+    pub(super) fn keep_deadlines(&mut self, idle: &Tally) {
+        let is_beaten = |waits: &Waits| waits.fired < waits.set;
+        self.sites.retain(|site, waits| {
+            let idle = idle.sites.get(site).unwrap_or(waits);
+            !waits.is_sleep || !idle.sets_a_pace && (is_beaten(waits) || is_beaten(idle))
+        });
+        let deadlines = self.sites.iter().filter(|(_, waits)| waits.is_sleep);
+        let loops = deadlines.map(|((site, _), _)| (site.clone(), LimitKind::Polling));
+        for site in loops.collect::<Vec<_>>() {
+            self.sites.remove(&site);
+        }
+    }
+
     fn waits(&mut self, site: String, kind: LimitKind) -> &mut Waits {
         self.sites.entry((site, kind)).or_default()
     }
@@ -145,6 +167,9 @@ pub(crate) struct Tallying {
     /// The limit of each timeout that has not ended, by its link.
     open: BTreeMap<u64, Duration>,
     sleeps: BTreeMap<u64, Sleeps>,
+    deadlines: Deadlines,
+    /// For each task, how often in a row each line's sleep has run out.
+    streaks: BTreeMap<u64, BTreeMap<String, u64>>,
 }
 
 impl Tallying {
@@ -168,24 +193,31 @@ impl Tallying {
     pub fn add(&mut self, event: Event) {
         let time = Duration::from_nanos(event.value);
         match event.kind {
+            _ if self.deadlines.follows(&event) => {
+                if let Some(lap) = self.deadlines.add(&event) {
+                    self.add_lap(event.task, lap);
+                }
+            }
             EventKind::TimeoutSet => {
                 self.open.insert(event.link, time);
                 self.tally.waits(event.site, LimitKind::Timeout).begin(time);
             }
             EventKind::TimeoutMet | EventKind::TimeoutFired => {
                 let fired = event.kind == EventKind::TimeoutFired;
+                // A failure that follows is the timeout's doing, and not that of a loop.
+                if fired {
+                    self.deadlines.timeout_fired(&event);
+                    self.end_sleeps(event.task, false);
+                }
                 if let Some(limit) = self.open.remove(&event.link) {
                     self.tally
                         .waits(event.site, LimitKind::Timeout)
                         .end(limit, time, fired);
                 }
-                // A failure that follows is the timeout's doing, and not that of a loop.
-                if fired {
-                    self.end_sleeps(event.task, false);
-                }
             }
             EventKind::TimeoutDropped => _ = self.open.remove(&event.link),
             EventKind::Sleep => {
+                self.deadlines.begin(&event);
                 if self
                     .sleeps
                     .get(&event.task)
@@ -205,10 +237,22 @@ impl Tallying {
             EventKind::Work => self.tally.declares_work = true,
             // The test's own task ends before the verdict on it is read.
             EventKind::Finish | EventKind::Cancel if event.task != 1 => {
+                self.streaks.remove(&event.task);
                 self.end_sleeps(event.task, false)
             }
             _ => {}
         }
+    }
+
+    fn add_lap(&mut self, task: u64, lap: Lap) {
+        let streaks = self.streaks.entry(task).or_default();
+        let streak = streaks.entry(lap.site.clone()).or_default();
+        *streak = if lap.fired { *streak + 1 } else { 0 };
+        let waits = self.tally.waits(lap.site, LimitKind::Timeout);
+        waits.is_sleep = true;
+        waits.sets_a_pace |= *streak >= FEWEST_POLLS;
+        waits.begin(lap.limit);
+        waits.end(lap.limit, lap.took, lap.fired);
     }
 
     fn end_sleeps(&mut self, task: u64, failed: bool) {

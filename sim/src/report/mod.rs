@@ -93,6 +93,9 @@ pub struct Run {
     /// The sum of its timeouts, if its events went there and not into `trace`.
     #[serde(skip)]
     pub(crate) tally: crate::margins::Tally,
+    /// Whether a delay, a fault or the like was drawn. Only a traced run says.
+    #[serde(default)]
+    pub(crate) met_chance: bool,
     /// Each `sometimes!` that it came by, with 1 if that was reached.
     pub sometimes: Vec<Sometimes>,
     #[serde(skip)]
@@ -216,6 +219,17 @@ impl Report {
     pub fn is_unreached(&self) -> bool {
         self.failure()
             .is_some_and(|failure| failure.kind == FailureKind::Unreached)
+    }
+
+    /// Whether the failure comes from the order of tasks and branches alone, so that `fifo` hides it.
+    /// One that needs a delay or a fault may pass under `fifo` only by drawing others.
+    pub fn is_about_order(&self) -> bool {
+        let shrunk = self.shrunk.as_ref().map(|shrunk| &shrunk.run);
+        self.passes_under_fifo == Some(true)
+            && self.decisions != Some(0)
+            && shrunk
+                .or(self.run.as_ref())
+                .is_some_and(|run| !run.met_chance)
     }
 
     /// The options that pick the seeds which give this result again.

@@ -132,6 +132,7 @@ const EVENT: u8 = b'e';
 const DEVIATION: u8 = b'd';
 const OPENING: u8 = b'o';
 const TALLY: u8 = b't';
+const CHANCE: u8 = b'c';
 const SOMETIMES: u8 = b's';
 const VERDICT: u8 = b'v';
 /// Ends a piece of text. It does not occur in UTF-8.
@@ -143,6 +144,7 @@ pub(crate) struct Recorder {
     recording: Recording,
     sink: Sink,
     links: u64,
+    met_chance: bool,
 }
 
 impl Recorder {
@@ -156,6 +158,7 @@ impl Recorder {
             recording,
             sink,
             links: 0,
+            met_chance: false,
         }
     }
 
@@ -190,6 +193,23 @@ impl Recorder {
     pub fn new_link(&mut self) -> u64 {
         self.links += 1;
         self.links
+    }
+
+    /// A new link if margins are being measured, and otherwise zero.
+    pub fn new_tally_link(&mut self) -> u64 {
+        if self.recording.tally {
+            self.new_link()
+        } else {
+            0
+        }
+    }
+
+    /// Notes a draw that was not calm, and that `fifo` leaves to chance too.
+    #[cold]
+    pub fn chance(&mut self) {
+        if !std::mem::replace(&mut self.met_chance, true) {
+            (self.sink)(&[CHANCE]);
+        }
     }
 
     /// From here on only what the user's destructors say is kept.
@@ -377,7 +397,7 @@ pub(crate) fn pad(sink: &dyn Fn(&[u8])) {
 /// Reads the record of one run. An entry that a crash cut short is left out.
 pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
     let (mut trace, mut deviations, mut openings) = (Vec::new(), Vec::new(), Vec::new());
-    let mut sometimes = Vec::new();
+    let (mut sometimes, mut met_chance) = (Vec::new(), false);
     let mut tallying: Option<Tallying> = None;
     loop {
         let mut tag = [0];
@@ -428,6 +448,7 @@ pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
                 }
             }
             TALLY => tallying = Some(Tallying::default()),
+            CHANCE => met_chance = true,
             DEVIATION => deviations.extend(serde_json::from_str::<Deviation>(&read_text(input)?)),
             OPENING => openings.extend(serde_json::from_str::<Opening>(&read_text(input)?)),
             SOMETIMES => {
@@ -455,6 +476,7 @@ pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
                     deviations,
                     openings,
                     sometimes,
+                    met_chance,
                 });
             }
             END_OF_TEXT => {}

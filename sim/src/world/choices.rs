@@ -105,10 +105,9 @@ impl World {
             self.chooser.brief_yields = Some(brief);
             if brief {
                 let running = std::mem::replace(&mut self.current, NONE);
-                self.trace_draw(
-                    0,
-                    format_args!("let yield_now return before every other task had run"),
-                );
+                self.trace_order_draw(format_args!(
+                    "let yield_now return before every other task had run"
+                ));
                 self.current = running;
             }
         }
@@ -137,10 +136,9 @@ impl World {
         let first = (calm + shift) % branches;
         if shift != 0 {
             let branch = first + 1;
-            self.trace_draw(
-                0,
-                format_args!("looked first at branch {branch} of {branches}"),
-            );
+            self.trace_order_draw(format_args!(
+                "looked first at branch {branch} of {branches}"
+            ));
         }
         first
     }

@@ -65,7 +65,23 @@ impl World {
     /// Says what the latest draw meant, if a script made it. `delay` is zero unless it took time.
     #[inline]
     pub fn trace_draw(&mut self, delay: u64, text: fmt::Arguments<'_>) {
-        if self.recorder.wants(EventKind::Choice) && self.chooser.script().is_some() {
+        if self.recorder.wants(EventKind::Choice) {
+            self.recorder.chance();
+            self.trace_scripted_draw(delay, text);
+        }
+    }
+
+    /// The same for a draw that `fifo` keeps calm.
+    #[inline]
+    pub(super) fn trace_order_draw(&mut self, text: fmt::Arguments<'_>) {
+        if self.recorder.wants(EventKind::Choice) {
+            self.trace_scripted_draw(0, text);
+        }
+    }
+
+    #[cold]
+    fn trace_scripted_draw(&mut self, delay: u64, text: fmt::Arguments<'_>) {
+        if self.chooser.script().is_some() {
             let link = self.chooser.last_link;
             self.trace_at_user_line(EventKind::Choice, link, delay, text);
         }

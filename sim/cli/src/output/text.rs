@@ -102,19 +102,7 @@ pub fn problem(verdict: &Verdict) -> String {
 fn order_hint(verdict: &Verdict, report: &Report) -> Option<String> {
     let name = serde_json::Value::from(&*verdict.test.name);
     let package = &verdict.test.binary.package;
-    // A failure that needs a delay is not about order: the calm run merely drew other delays. No
-    // other draw reaches a thousand.
-    let is_delay = |it: &dejasim::search::Deviation| {
-        matches!(
-            it.change,
-            dejasim::search::Change::Draw { value: 1000.., .. }
-        )
-    };
-    let needs_delay = report
-        .shrunk
-        .iter()
-        .any(|shrunk| shrunk.run.deviations.iter().any(is_delay));
-    (report.passes_under_fifo == Some(true) && !needs_delay).then(|| {
+    report.is_about_order().then(|| {
         format!(
             "\nThis seed passes under `--strategy fifo`, the calm order. If it is the test that assumes that\n\
              order, and not the code under test, say so in the Cargo.toml of {package}:\n\n  \

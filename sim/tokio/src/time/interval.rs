@@ -20,8 +20,10 @@ pub fn interval(period: Duration) -> Interval {
 #[track_caller]
 pub fn interval_at(start: Instant, period: Duration) -> Interval {
     assert!(!period.is_zero(), "`period` must be non-zero.");
+    let mut next = sleep_until(start);
+    next.span.ignore();
     Interval {
-        next: sleep_until(start),
+        next,
         period,
         when_missed: MissedTickBehavior::default(),
     }

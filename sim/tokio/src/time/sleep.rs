@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use dejasim::ext::{self, Site, Timer};
+use dejasim::ext::{Site, SleepSpan, Timer};
 use dejasim::time::Instant as SimInstant;
 
 use super::Instant;
@@ -58,12 +58,13 @@ pub fn sleep(duration: Duration) -> Sleep {
     } else {
         duration
     };
-    let deadline = ext::begin_sleep(duration, site);
+    let (span, deadline) = SleepSpan::begin(duration, site);
     Sleep {
         deadline: Instant::from_simulated(deadline),
         due: ticks.round_up(deadline),
         ticks,
         timer: Timer::new(),
+        span,
         site,
         started: false,
         waited: false,
@@ -87,6 +88,7 @@ pub struct Sleep {
     due: SimInstant,
     ticks: Ticks,
     timer: Timer,
+    pub(super) span: SleepSpan,
     site: Site,
     /// It has been polled or reset, which is when tokio's timer begins to run.
     started: bool,
@@ -110,6 +112,7 @@ impl Sleep {
         let this = self.get_mut();
         this.started = true;
         this.move_to(deadline);
+        this.span.reset(deadline.to_simulated());
     }
 
     #[inline]
@@ -127,7 +130,8 @@ impl Future for Sleep {
         let this = self.get_mut();
         this.started = true;
         coop::poll_wait(cx, &mut this.waited, |cx| {
-            this.timer.poll_sleep(cx, this.due, this.site)
+            let poll = this.timer.poll_sleep(cx, this.due, this.site);
+            poll.map(|()| this.span.fired())
         })
     }
 }
