@@ -143,6 +143,19 @@ impl Kernel {
         Ok(())
     }
 
+    /// The answer to a connect was lost with the node that gave it, so the client asks once more.
+    pub(super) fn connect_again(&mut self, id: Id) {
+        let far = self.sockets[id].stream().other;
+        match self.sockets[id].peer.clone() {
+            Some(to) if self.sockets[far].handles == 0 => {
+                self.sockets.remove(far);
+                self.connect_tcp(id, &to)
+                    .expect("the socket has connected to this address before");
+            }
+            _ => self.break_stream(id, Errno::Refused),
+        }
+    }
+
     fn capacity(&mut self, writer: Id, reader: Id, usual: usize) -> usize {
         let (writer, reader) = (&self.sockets[writer], &self.sockets[reader]);
         match (

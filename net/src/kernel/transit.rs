@@ -156,12 +156,16 @@ impl Kernel {
             return false;
         };
         let (from, to) = (self.sockets[sender].owner.node, self.sockets[id].owner.node);
+        let awaits_handshake = self.sockets[id].stream().phase == Phase::Connecting;
         if self.sockets[id].stream().incoming.lost && !self.sockets[sender].owner.is_alive() {
             self.sockets[id].stream().incoming = Transit::default();
+            if awaits_handshake && !matches!(signal, Signal::Connect) {
+                self.connect_again(id);
+            }
             return true;
         }
         let passage = self.routes.passage(from, to);
-        let connecting = matches!(signal, Signal::Connect | Signal::Accept);
+        let connecting = awaits_handshake || matches!(signal, Signal::Connect | Signal::Accept);
         let unanswered =
             !to.is_up() || (matches!(signal, Signal::Connect) && self.ignores_connect(id));
         if passage == Passage::Open && !unanswered {

@@ -146,3 +146,29 @@ async fn datagrams_are_lost_and_overtaken_on_a_poor_link() {
 fn a_percentage_is_refused_as_a_probability() {
     _ = Link::new().loss(5.0);
 }
+
+#[dejasim::test]
+async fn a_connect_whose_answer_is_cut_off_times_out_whether_it_was_accepted_or_refused() {
+    let server = echo_node("server").await;
+    partition_one_way(server, Node::current());
+    for address in ["10.0.0.2:7", "10.0.0.2:8"] {
+        let start = Instant::now();
+        let error = TcpStream::connect(address).await.unwrap_err();
+        assert_eq!(
+            (error.kind(), start.elapsed()),
+            (ErrorKind::TimedOut, 127 * SECOND)
+        );
+    }
+}
+
+#[dejasim::test]
+async fn a_connect_whose_answer_was_lost_reaches_the_server_once_that_has_restarted() {
+    let (main, server) = (Node::current(), echo_node("server").await);
+    partition_one_way(server, main);
+    let connecting = spawn(TcpStream::connect("10.0.0.2:7"));
+    sleep(MS).await;
+    server.restart();
+    sleep(MS).await;
+    repair(main, server);
+    echo(&connecting.await.unwrap().unwrap()).await.unwrap();
+}
