@@ -44,7 +44,8 @@ pub(super) struct Table {
     pub children: BTreeMap<u32, Entry>,
     pub ids: BTreeMap<Group, u32>,
     pub handlers: BTreeMap<(Group, i32), Handler>,
-    waiting: BTreeMap<Group, Waiters>,
+    /// By parent, and by the child that it waits for if that is a certain one.
+    waiting: BTreeMap<(Group, Option<u32>), Waiters>,
 }
 
 impl Table {
@@ -69,12 +70,15 @@ pub(crate) enum Selector {
 }
 
 impl Selector {
+    fn process(self) -> Option<u32> {
+        match self {
+            Selector::Process(id) => Some(id),
+            Selector::Group(_) | Selector::Any => None,
+        }
+    }
+
     fn among(self, table: &Table) -> impl Iterator<Item = (u32, &Entry)> {
-        let range = if let Selector::Process(id) = self {
-            id..=id
-        } else {
-            0..=u32::MAX
-        };
+        let range = self.process().map_or(0..=u32::MAX, |id| id..=id);
         let entries = table.children.range(range).map(|(&id, entry)| (id, entry));
         entries.filter(move |(_, entry)| !matches!(self, Selector::Group(group) if group != entry.process_group))
     }
@@ -102,7 +106,7 @@ pub(super) fn end(id: u32, status: i32) {
             entry.group,
             entry.parent,
             mem::take(&mut entry.ends),
-            table.waiting.remove(&entry.parent),
+            [Some(id), None].map(|child| table.waiting.remove(&(entry.parent, child))),
         ))
     });
     let Some((group, parent, ends, waiting)) = ended.flatten() else {
@@ -113,7 +117,7 @@ pub(super) fn end(id: u32, status: i32) {
     group.kill();
     kernel::with(|kernel| kernel.silenced = silenced);
     drop(ends);
-    waiting.unwrap_or_default().wake();
+    waiting.into_iter().flatten().for_each(Waiters::wake);
     handle(parent, SIGCHLD);
 }
 
@@ -129,7 +133,8 @@ pub(super) fn reap(selector: Selector, parent: Group, waker: &Waker) -> Poll<Opt
             .find(|(_, entry)| entry.status.is_some())
             .map(|(id, _)| id);
         if ended.is_none() && children().next().is_some() {
-            table.waiting.entry(parent).or_default().add(waker);
+            let key = (parent, selector.process());
+            table.waiting.entry(key).or_default().add(waker);
             return Poll::Pending;
         }
         Poll::Ready(ended.and_then(|id| table.children.remove_entry(&id)))

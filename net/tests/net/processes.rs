@@ -172,3 +172,20 @@ async fn what_a_child_writes_through_std_goes_into_its_pipe() {
         "debug\n"
     );
 }
+
+#[test]
+fn the_end_of_a_child_wakes_only_those_who_wait_for_it() {
+    const CHILDREN: u32 = 200;
+    let run = dejasim::Sim::new().run_seed(0, || async {
+        process::register("nap", |process: Process| {
+            sleep(MS * process.args()[0].parse().unwrap())
+        });
+        let waits = (1..=CHILDREN).map(|length| {
+            let mut child = process::spawn(Command::new("nap").arg(length.to_string())).unwrap();
+            dejasim::spawn(async move { child.wait().await.unwrap() })
+        });
+        futures::future::try_join_all(waits).await.map(drop)
+    });
+    let steps = run.unwrap().steps;
+    assert!(steps < 10 * CHILDREN as u64, "{steps} steps");
+}
