@@ -149,3 +149,24 @@ async fn what_a_partition_kept_back_is_lost_if_its_sender_crashes() {
     let (mut stream, _) = listener.accept().await.unwrap();
     assert!(timeout(3600 * SECOND, stream.read(&mut [0])).await.is_err());
 }
+
+#[dejasim::test]
+async fn a_task_that_was_preempted_does_nothing_more_once_its_node_has_crashed() {
+    let (node, writes) = (Node::new("db"), std::rc::Rc::new(std::cell::Cell::new(0)));
+    let disk = writes.clone();
+    let task = dejasim::task::Builder::new()
+        .group(node.group())
+        .preemptible(true)
+        .spawn(async move {
+            for _ in 0..5 {
+                dejasim::ext::preemption_point();
+                disk.update(|writes| writes + 1);
+            }
+            std::future::pending::<()>().await
+        });
+    dejasim::yield_now().await;
+    node.restart();
+    let before = writes.get();
+    assert!(task.await.unwrap_err().is_cancelled());
+    assert_eq!(writes.get(), before);
+}

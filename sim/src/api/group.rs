@@ -91,7 +91,8 @@ impl Group {
     }
 
     /// Drops its tasks now, oldest first, and any that are spawned in it later without a poll. A
-    /// task that is in mid-poll, such as a blocking job that has begun, ends that poll first.
+    /// task that is in mid-poll, such as a blocking job that has begun, ends that poll first. But
+    /// one that is pre-empted when its whole process is killed unwinds from there.
     pub fn kill(self) {
         if self.with(|_| ()).is_some() {
             executor::kill_group(self.index);

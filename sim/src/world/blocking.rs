@@ -76,6 +76,10 @@ pub(crate) fn preemption_point() {
         && current::try_with(World::pass_preemption_point) == Some(true)
     {
         suspend(Suspension::Interrupted);
+        // The rest of the poll would act for a process that was ended meanwhile.
+        if cfg!(panic = "unwind") && current::try_with(World::has_lost_its_process) == Some(true) {
+            panic::resume_unwind(Box::new(Teardown));
+        }
     }
 }
 

@@ -144,6 +144,16 @@ impl World {
         (self.groups.groups[process as usize].parent != NONE).then_some(process)
     }
 
+    /// Whether the running task's node has crashed, or its process ended. A blocking job is exempt,
+    /// since unwinding it could poison a lock that it shares with the test.
+    #[inline]
+    pub(super) fn has_lost_its_process(&mut self) -> bool {
+        let (task, groups) = (&self.tasks[self.current as usize], &self.groups);
+        task.cancelled
+            && !task.is_job
+            && (groups.process_of(task.group)).is_some_and(|process| groups.is_dead(process))
+    }
+
     /// Holds a picked task if its group may not run now.
     pub(super) fn hold_if_gated(&mut self, slot: u32) -> bool {
         let (task, groups) = (&mut self.tasks[slot as usize], &mut self.groups);
