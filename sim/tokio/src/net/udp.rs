@@ -7,35 +7,6 @@ use dejasim_net::socket::first_that_works;
 use super::ToSocketAddrs;
 use super::shared::prelude::*;
 
-/// The options that a `TcpSocket` has too.
-macro_rules! ip_options {
-    ($name:ident) => {
-        options! {
-            $name:
-            tos, set_tos: u32 = TypeOfService;
-            tos_v4, set_tos_v4: u32 = TypeOfService;
-            tclass_v6, set_tclass_v6: u32 = TrafficClass;
-        }
-
-        impl $name {
-            /// The interface that it is tied to, which is none.
-            pub fn device(&self) -> Result<Option<Vec<u8>>> {
-                Ok(None)
-            }
-
-            /// Unties it from any interface. Simulated nodes have none to tie it to.
-            #[track_caller]
-            pub fn bind_device(&self, interface: Option<&[u8]>) -> Result<()> {
-                if interface.is_some() {
-                    dejasim::ext::unsupported("a socket was tied to a network interface, and simulated nodes have none; bind it to an address instead");
-                }
-                Ok(())
-            }
-        }
-    };
-}
-pub(super) use ip_options;
-
 socket_type! {
     /// A UDP socket.
     UdpSocket

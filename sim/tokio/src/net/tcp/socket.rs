@@ -2,7 +2,6 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use crate::net::shared::prelude::*;
-use crate::net::udp::ip_options;
 use crate::net::{TcpListener, TcpStream};
 use crate::runtime::context;
 
