@@ -12,7 +12,8 @@ use dejasim::ext::{self, EventKind, Timer};
 use futures_core::Stream;
 use futures_sink::Sink;
 
-use crate::mix::{checked_probability, report};
+use crate::mix::checked_probability;
+use crate::trace::report;
 use crate::waiters::Waiters;
 use crate::{Latency, kernel};
 

@@ -23,10 +23,11 @@ use std::task::Poll;
 use std::time::Duration;
 
 use dejasim::Node;
-use dejasim::ext::{self, EventKind};
+use dejasim::ext;
 use dejasim::task::{AbortHandle, Builder};
 use dejasim::time::{sleep, timeout};
 
+use crate::trace::report_at;
 use crate::{Latency, kernel, links};
 
 #[derive(Clone, Copy, Debug)]
@@ -191,13 +192,7 @@ fn make_trouble(work: impl Future<Output = ()> + 'static) {
 /// down restart, and paused ones resume. Latency and bandwidth stay.
 #[track_caller]
 pub fn heal() {
-    ext::trace(
-        EventKind::Fault,
-        Some(Location::caller()),
-        0,
-        0,
-        format_args!("heals everything"),
-    );
+    report_at(Location::caller(), format_args!("heals everything"));
     kernel::with(|kernel| kernel.heal());
     let troublemakers = ext::world_local::<Troublemakers>().map(|tasks| tasks.0.take());
     troublemakers
@@ -281,11 +276,8 @@ pub fn maybe_drop<F: IntoFuture>(future: F) -> impl Future<Output = Option<F::Ou
         })
         .await;
         if output.is_none() {
-            ext::trace(
-                EventKind::Fault,
-                Some(site),
-                0,
-                0,
+            report_at(
+                site,
                 format_args!("drops a future after its poll number {polls}"),
             );
         }

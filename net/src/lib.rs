@@ -27,8 +27,9 @@
 //! | `links`, `latency` | the way between two nodes | [`Link`], [`partition`], [`hold`], [`Latency`] |
 //! | [`faults`], `mix` | faults asked for in code, and by the option `faults` | |
 //! | [`process`] | programs, stdio and signals | |
-//! | [`socket`], `descriptors` | the one socket behind all of these, for other layers | |
+//! | [`socket`], `byte_stream`, `descriptors` | the one socket behind all of these, for other layers | |
 //! | `kernel`, `waiters` | the run's sockets, hosts and routes | |
+//! | `trace` | notes and faults for the trace | |
 //! | `system` | Linux's calls, answered for std's and socket2's sockets | |
 #![deny(unsafe_code)]
 // What only `system` uses is left over where that is not built.
@@ -38,6 +39,7 @@
 )]
 
 mod address;
+mod byte_stream;
 mod channel;
 #[cfg(unix)]
 mod descriptors;
@@ -54,6 +56,7 @@ pub mod socket;
 #[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
 mod system;
 mod tcp;
+mod trace;
 mod udp;
 mod unix;
 mod waiters;

@@ -3,11 +3,12 @@
 use std::panic::Location;
 
 use dejasim::Node;
-use dejasim::ext::{self, EventKind};
+use dejasim::ext;
 
 use crate::Latency;
 use crate::kernel::{self, routes::Route};
 use crate::mix::checked_probability;
+use crate::trace::report_at;
 
 /// The quality of the way from one node to another. The default is perfect: no delay, no loss.
 ///
@@ -108,11 +109,8 @@ fn change(verb: &str, a: Node, b: Node, both_ways: bool, change: fn(&mut Route))
         ["from", "to"]
     };
     ext::fingerprint(verb.as_bytes());
-    ext::trace(
-        EventKind::Fault,
-        Some(site),
-        0,
-        0,
+    report_at(
+        site,
         format_args!("{verb} the link {first} {from} {second} {to}"),
     );
     kernel::with(|kernel| {

@@ -1,9 +1,10 @@
 //! The faults that the option `faults` injects, and how often a seed has each strike.
 
-use std::fmt;
 use std::time::Duration;
 
-use dejasim::ext::{self, EventKind, Rng};
+use dejasim::ext::{self, Rng};
+
+use crate::trace::report;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Fault {
@@ -147,11 +148,6 @@ impl Mix {
 fn mostly_small(rng: &mut Rng, most: u64) -> u64 {
     let halvings = rng.below(most.ilog2() as u64 + 1);
     1 + rng.below(most >> halvings)
-}
-
-/// Puts a fault in the trace.
-pub(crate) fn report(words: fmt::Arguments<'_>) {
-    ext::trace(EventKind::Fault, None, 0, 0, words);
 }
 
 #[track_caller]

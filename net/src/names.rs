@@ -4,9 +4,9 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV
 use std::{io, iter, option, vec};
 
 use dejasim::Node;
-use dejasim::ext::{self, EventKind};
 
 use crate::kernel::{self, hosts};
+use crate::trace::note;
 
 /// A node's IPv4 address. They count up from 10.0.0.1, which "main" has.
 pub fn ipv4_of(node: Node) -> IpAddr {
@@ -51,13 +51,9 @@ pub fn lookup(name: &str) -> io::Result<Vec<IpAddr>> {
     }
     let addresses = kernel::with(|kernel| kernel.hosts.resolve(name));
     if addresses.is_empty() {
-        ext::trace(
-            EventKind::Note,
-            None,
-            0,
-            0,
-            format_args!("looks up {name}, which no simulated node is called"),
-        );
+        note(format_args!(
+            "looks up {name}, which no simulated node is called"
+        ));
         return Err(io::Error::other(format!(
             "failed to lookup address information: no simulated node is called {name:?}; see dejasim_net::set_name"
         )));

@@ -1,8 +1,9 @@
 //! A two-way byte stream with no address.
 
 use crate::Latency;
+use crate::byte_stream::byte_stream;
 use crate::kernel::{self, stream::Medium};
-use crate::socket::{Socket, byte_stream};
+use crate::socket::Socket;
 
 /// A pipe that holds `capacity` unread bytes in each direction, and has no latency.
 ///

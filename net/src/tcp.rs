@@ -5,7 +5,8 @@ use std::io;
 use std::net::SocketAddr;
 
 use crate::ToAddresses;
-use crate::socket::{Socket, byte_stream, first_that_works};
+use crate::byte_stream::byte_stream;
+use crate::socket::{Socket, first_that_works};
 
 /// A TCP server's socket.
 ///

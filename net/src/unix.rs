@@ -4,7 +4,8 @@ use std::future::poll_fn;
 use std::io;
 use std::path::Path;
 
-use crate::socket::{Kind, Socket, byte_stream};
+use crate::byte_stream::byte_stream;
+use crate::socket::{Kind, Socket};
 use crate::{Address, udp};
 
 /// A Unix server's socket.

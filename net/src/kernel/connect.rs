@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 
 use dejasim::Node;
-use dejasim::ext::{self, EventKind};
 
 use super::errno::{Errno, Result};
 use super::settings::USUAL_BUFFER;
@@ -12,7 +11,8 @@ use super::stream::{Medium, Phase};
 use super::transit::Signal;
 use super::{Family, Id, Kernel, Kind, Owner, Role, Setting};
 use crate::Address;
-use crate::mix::{Fault, report};
+use crate::mix::Fault;
+use crate::trace::{note, report};
 
 /// About what Linux takes on loopback before a writer has to wait.
 const TCP_CAPACITY: usize = 2560 << 10;
@@ -45,13 +45,7 @@ impl Kernel {
             queue: VecDeque::new(),
         };
         if let Some(local) = &entry.local {
-            ext::trace(
-                EventKind::Note,
-                None,
-                0,
-                0,
-                format_args!("listens on {local}"),
-            );
+            note(format_args!("listens on {local}"));
         }
         Ok(())
     }
@@ -66,13 +60,7 @@ impl Kernel {
             .peer
             .clone()
             .unwrap_or(Address::Unnamed);
-        ext::trace(
-            EventKind::Note,
-            None,
-            0,
-            0,
-            format_args!("accepts a connection from {peer}"),
-        );
+        note(format_args!("accepts a connection from {peer}"));
         Ok((accepted, peer))
     }
 
@@ -81,13 +69,7 @@ impl Kernel {
         match (&self.sockets[id].role, self.sockets[id].family) {
             (Role::Mailbox(_), _) => return self.connect_mailbox(id, address),
             (Role::Stream(_) | Role::Listener { .. }, _) => return Err(Errno::AlreadyConnected),
-            (Role::Idle, _) => ext::trace(
-                EventKind::Note,
-                None,
-                0,
-                0,
-                format_args!("connects to {address}"),
-            ),
+            (Role::Idle, _) => note(format_args!("connects to {address}")),
         }
         match self.sockets[id].family {
             Family::Unix => self.connect_unix(id, address),

@@ -11,7 +11,8 @@ use super::routes::{Passage, Waiting};
 use super::settings::USUAL_BUFFER;
 use super::{Entry, Family, Id, Kernel, Kind, Readiness, Role, Setting};
 use crate::Address;
-use crate::mix::{Fault, report};
+use crate::mix::Fault;
+use crate::trace::report;
 
 const LONGEST_V4: usize = 65_507;
 const LONGEST_V6: usize = 65_527;

@@ -12,6 +12,7 @@ pub(crate) mod routes;
 mod settings;
 mod socket_files;
 pub(crate) mod stream;
+mod transfer;
 mod transit;
 
 use std::cell::RefCell;

@@ -4,14 +4,11 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::net::Shutdown;
 
-use dejasim::Node;
-use dejasim::ext::{self, EventKind};
-
 use super::errno::{Errno, Result};
 use super::transit::{Signal, Transit};
 use super::{Entry, Family, Id, Kernel, Kind, Readiness, Role, Setting};
 use crate::Latency;
-use crate::mix::{Fault, report};
+use crate::trace::note;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Medium {
@@ -35,7 +32,7 @@ pub(super) enum Phase {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Stall {
+pub(super) enum Stall {
     None,
     Stalled,
     /// The read that follows a stall goes through.
@@ -46,18 +43,18 @@ pub(super) struct Stream {
     pub medium: Medium,
     pub other: Id,
     pub phase: Phase,
-    write_shut: bool,
-    read_shut: bool,
+    pub write_shut: bool,
+    pub read_shut: bool,
     /// The other end has finished writing, and word of it has arrived.
     pub ended: bool,
     /// What the other end wrote and this one has not read. The first `arrived` can be read.
     pub bytes: VecDeque<u8>,
     pub arrived: usize,
-    capacity: usize,
+    pub capacity: usize,
     /// The writes that the arrived bytes came from, for the trace.
     pub unread: VecDeque<Write>,
     pub incoming: Transit,
-    stall: Stall,
+    pub stall: Stall,
 }
 
 #[derive(Clone, Copy)]
@@ -78,7 +75,7 @@ impl Entry {
 }
 
 /// Names the far side of a stream in the trace.
-struct Far<'a>(&'static str, &'a Entry);
+pub(super) struct Far<'a>(pub &'static str, pub &'a Entry);
 
 impl fmt::Display for Far<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -129,211 +126,6 @@ impl Kernel {
         let ends = [(); 2].map(|()| self.open(Family::Unix, Kind::Stream, main));
         self.join(ends, medium, Phase::Open, [capacity; 2]);
         ends
-    }
-
-    #[inline]
-    pub fn read(
-        &mut self,
-        id: Id,
-        peek: bool,
-        room: usize,
-        sink: &mut dyn FnMut(&[u8]),
-    ) -> Result<usize> {
-        let entry = &mut self.sockets[id];
-        let Role::Stream(stream) = &mut entry.role else {
-            return Err(Errno::NotConnected);
-        };
-        if stream.arrived == 0 {
-            let after_end = stream.ended && matches!(stream.medium, Medium::Tcp);
-            return match entry.error {
-                Some(error) if !after_end => {
-                    entry.error = None;
-                    Err(error)
-                }
-                _ if stream.ended || stream.read_shut || stream.phase == Phase::Broken => Ok(0),
-                _ => Err(Errno::WouldBlock),
-            };
-        }
-        let mut length = if room < stream.arrived {
-            room
-        } else {
-            stream.arrived
-        };
-        let split = matches!(stream.medium, Medium::Pipe { split: true, .. });
-        if self.mix.on || split || stream.stall != Stall::None {
-            self.stall_reader(id)?;
-            if self.mix.on || split {
-                length = self.mix.cut(Fault::SplitRead, length, split);
-            }
-        }
-        let stream = self.sockets[id].stream();
-        let (front, back) = stream.bytes.as_slices();
-        if length <= front.len() {
-            sink(&front[..length]);
-        } else {
-            sink(front);
-            sink(&back[..length - front.len()]);
-        }
-        if !peek {
-            self.consume(id, length);
-        }
-        Ok(length)
-    }
-
-    fn stall_reader(&mut self, id: Id) -> Result<()> {
-        let stream = self.sockets[id].stream();
-        match stream.stall {
-            Stall::Stalled => return Err(Errno::WouldBlock),
-            Stall::Over => stream.stall = Stall::None,
-            Stall::None => {
-                let stall = self.mix.stall();
-                if !stall.is_zero() {
-                    stream.stall = Stall::Stalled;
-                    super::at(ext::world_time() + stall, move |kernel| {
-                        kernel.end_stall(id)
-                    });
-                    return Err(Errno::WouldBlock);
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// If the entry has been reused meanwhile, this at worst cuts another stall short.
-    fn end_stall(&mut self, id: Id) {
-        if let Some(Entry {
-            role: Role::Stream(stream),
-            readers,
-            ..
-        }) = self.sockets.get_mut(id)
-            && stream.stall == Stall::Stalled
-        {
-            stream.stall = Stall::Over;
-            readers.move_to(&mut self.woken);
-        }
-    }
-
-    #[inline]
-    fn consume(&mut self, id: Id, mut length: usize) {
-        let stream = self.sockets[id].stream();
-        let (other, tracing) = (stream.other, ext::is_tracing(EventKind::Receive));
-        if length == stream.bytes.len() {
-            stream.bytes.clear();
-        } else {
-            stream.bytes.drain(..length);
-        }
-        stream.arrived -= length;
-        while length > 0 {
-            let unread = &mut self.sockets[id].stream().unread;
-            let write = &mut unread[0];
-            if write.left > length {
-                write.left -= length;
-                break;
-            }
-            length -= write.left;
-            let Write { link, length, .. } = *write;
-            unread.pop_front();
-            if tracing {
-                let far = Far("from", &self.sockets[id]);
-                ext::trace(
-                    EventKind::Receive,
-                    None,
-                    link,
-                    length as u64,
-                    format_args!("receives {length} bytes {far}"),
-                );
-            }
-        }
-        self.sockets[other].writers.move_to(&mut self.woken);
-    }
-
-    /// Writes as much of `parts` as fits, as one segment.
-    #[inline]
-    pub fn write(&mut self, id: Id, parts: &[std::io::IoSlice<'_>]) -> Result<usize> {
-        let entry = &mut self.sockets[id];
-        let Role::Stream(stream) = &entry.role else {
-            return Err(Errno::NotConnected);
-        };
-        let (other, medium, owner) = (stream.other, stream.medium, entry.owner);
-        let tcp = matches!(medium, Medium::Tcp);
-        match stream.phase {
-            Phase::Connecting => return Err(Errno::WouldBlock),
-            Phase::Open if !stream.write_shut => {}
-            _ => {
-                return Err(entry
-                    .error
-                    .take_if(|_| !matches!(medium, Medium::Unix))
-                    .unwrap_or(Errno::BrokenPipe));
-            }
-        }
-        let far = self.sockets[other].stream();
-        if !tcp && (far.phase != Phase::Open || far.read_shut) {
-            return Err(Errno::BrokenPipe);
-        }
-        let (room, mut length) = (far.capacity.saturating_sub(far.bytes.len()), 0);
-        for part in parts {
-            length += part.len();
-        }
-        if length == 0
-            || self.silenced
-            || !(if tcp {
-                owner.is_alive()
-            } else {
-                Node::current().is_up()
-            })
-        {
-            return Ok(length);
-        }
-        if room == 0 {
-            return Err(Errno::WouldBlock);
-        }
-        if room < length {
-            length = room;
-        }
-        let split = matches!(medium, Medium::Pipe { split: true, .. });
-        if self.mix.on || split {
-            if tcp && self.mix.strikes(Fault::Reset) {
-                report(format_args!(
-                    "has its connection {} reset",
-                    Far("to", &self.sockets[id])
-                ));
-                self.break_stream(other, Errno::Reset);
-                self.break_stream(id, Errno::Reset);
-                return self.write(id, parts);
-            }
-            length = self.mix.cut(Fault::SplitWrite, length, split);
-        }
-        let (bytes, mut left) = (&mut self.sockets[other].stream().bytes, length);
-        for part in parts {
-            let part = if part.len() > left {
-                &part[..left]
-            } else {
-                &**part
-            };
-            ext::fingerprint(part);
-            bytes.extend(part);
-            left -= part.len();
-        }
-        let link = ext::new_link();
-        if ext::is_tracing(EventKind::Send) {
-            let (far, start) = (Far("to", &self.sockets[id]), ext::excerpt(parts, length));
-            ext::trace(
-                EventKind::Send,
-                None,
-                link,
-                length as u64,
-                format_args!("sends {length} bytes {far}{start}"),
-            );
-        }
-        self.transmit(
-            id,
-            Signal::Data(Write {
-                link,
-                length,
-                left: length,
-            }),
-        );
-        Ok(length)
     }
 
     pub fn shutdown(&mut self, id: Id, how: Shutdown) -> Result<()> {
@@ -425,13 +217,7 @@ impl Kernel {
     }
 
     pub(super) fn note(&self, id: Id, words: &str) {
-        ext::trace(
-            EventKind::Note,
-            None,
-            0,
-            0,
-            format_args!("{words} {}", Far("to", &self.sockets[id])),
-        );
+        note(format_args!("{words} {}", Far("to", &self.sockets[id])));
     }
 
     pub(super) fn stream_readiness(&self, stream: &Stream) -> Readiness {

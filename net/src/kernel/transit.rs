@@ -9,7 +9,7 @@ use super::errno::Errno;
 use super::routes::{Passage, Waiting};
 use super::stream::{Medium, Phase, Write};
 use super::{Entry, Id, Kernel, Role};
-use crate::mix::report;
+use crate::trace::report;
 
 /// Linux's first wait before it sends data again. Each later one is twice as long, up to a limit.
 const FIRST_RETRY: Duration = Duration::from_millis(200);

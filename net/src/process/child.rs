@@ -6,13 +6,14 @@ use std::process::{Command, ExitStatus};
 use std::task::{Context, Poll, Waker, ready};
 use std::{io, thread};
 
-use dejasim::ext::{self, EventKind, Group};
+use dejasim::ext::{self, Group};
 use dejasim::task::Builder;
 
 use super::command::Hidden;
 use super::table::{self, Entry, Selector};
 use super::{Process, program, stdio};
 use crate::Pipe;
+use crate::trace::note;
 
 /// A child process. Dropping this leaves it running.
 #[derive(Debug)]
@@ -60,13 +61,7 @@ pub fn spawn(command: &Command) -> io::Result<Child> {
         program.startup.sample(),
         ExitOnDrop(id),
     );
-    ext::trace(
-        EventKind::Note,
-        None,
-        0,
-        0,
-        format_args!("starts the process {name}"),
-    );
+    note(format_args!("starts the process {name}"));
     let main = Builder::new()
         .name(name.as_str())
         .site(program.site)

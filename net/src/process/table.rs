@@ -8,12 +8,13 @@ use std::pin::Pin;
 use std::process::ExitStatus;
 use std::task::{Context, Poll, Waker};
 
-use dejasim::ext::{self, EventKind, Group};
+use dejasim::ext::{self, Group};
 use dejasim::task::JoinHandle;
 use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGSTOP, SIGTSTP, SIGURG, SIGWINCH};
 
 use super::stdio::Ends;
 use crate::kernel;
+use crate::trace::note;
 use crate::waiters::Waiters;
 
 /// Above any real process id, and below the test's own simulated one.
@@ -95,13 +96,7 @@ pub(super) fn end(id: u32, status: i32) {
         entry.status = Some(status);
         let (name, how) = (&entry.name, ExitStatus::from_raw(status));
         ext::fingerprint(&status.to_le_bytes());
-        ext::trace(
-            EventKind::Note,
-            None,
-            0,
-            0,
-            format_args!("ends the process {name} with {how}"),
-        );
+        note(format_args!("ends the process {name} with {how}"));
         Some((
             entry.group,
             entry.parent,
@@ -195,13 +190,7 @@ pub(super) fn send(process: Group, signal: i32) {
         .as_ref()
         .map_or_else(|| process.node().name(), |(_, name)| name.clone());
     ext::fingerprint(&[signal as u8]);
-    ext::trace(
-        EventKind::Note,
-        None,
-        0,
-        0,
-        format_args!("sends signal {signal} to {name}"),
-    );
+    note(format_args!("sends signal {signal} to {name}"));
     if signal == SIGCONT {
         process.resume();
     }
