@@ -50,6 +50,8 @@ pub use report::{
     Queue, QueuedTask, Report, Run, Shrunk, Sometimes, TaskLabel, WaitingTask, short_site,
 };
 pub use search::StrategyName;
+#[doc(hidden)]
+pub use sweep::DEFAULTS_VARIABLE;
 pub use sweep::cores::CORES_VARIABLE;
 #[doc(hidden)]
 pub use sweep::entry::run_test;

@@ -1,6 +1,6 @@
 //! `[package.metadata.dejasim]` and its workspace twin.
 
-use dejasim_tests::{Project, Run};
+use dejasim_tests::{Project, Run, repository};
 
 #[test]
 fn the_most_particular_setting_wins() {
@@ -38,6 +38,35 @@ fn the_most_particular_setting_wins() {
     };
     assert_eq!(seeds_run(""), 3);
     assert_eq!(seeds_run("--seeds 2"), 2);
+}
+
+#[test]
+fn a_tests_code_beats_the_defaults_and_gives_way_to_its_entry() {
+    let source = r#"
+        #[dejasim::test(seeds = 100)] async fn states() {}
+        #[dejasim::test(seeds = 100)] async fn has_an_entry() {}
+        #[dejasim::test] async fn is_silent() {}
+        #[test] fn builds() {
+            let idle = std::time::Duration::ZERO;
+            let sim = dejasim::Sim::new().load(idle);
+            sim.check(move || async move { assert_eq!(dejasim::ext::settings().load, idle) });
+        }"#;
+    let project = Project::plain("stated", source);
+    let engine = repository().join("sim");
+    project.append(
+        "Cargo.toml",
+        &format!(
+            "dejasim.path = {engine:?}
+            [package.metadata.dejasim]
+            seeds = 7
+            load = '1s'
+            tests.has_an_entry.seeds = 3"
+        ),
+    );
+    let run = project.dejasim("test --format json").exits(0);
+    let tests = ["states", "has_an_entry", "is_silent", "builds"];
+    let seeds_run = tests.map(|test| run.line(test)["seeds_run"].clone());
+    assert_eq!(seeds_run, [100, 3, 7, 7]);
 }
 
 #[test]

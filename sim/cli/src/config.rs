@@ -60,22 +60,23 @@ impl Config {
         })
     }
 
-    /// A test's own entries beat the defaults, and within each the package beats the workspace.
-    pub fn settings(&self, test: &Test) -> Settings {
-        let sections = || {
-            [&self.workspace]
-                .into_iter()
-                .chain(self.packages.get(&test.binary.package))
-        };
-        let entries = sections().flat_map(|section| &section.tests);
+    /// What holds for the test where neither its own entries nor its code say otherwise.
+    pub fn defaults(&self, test: &Test) -> Settings {
+        Settings::layered(self.sections(test).map(|section| &section.defaults))
+    }
+
+    /// The entries that name the test.
+    pub fn entries(&self, test: &Test) -> Settings {
+        let entries = self.sections(test).flat_map(|section| &section.tests);
         let own = entries.filter(|(pattern, _)| WildMatch::new(pattern).matches(&test.name));
-        let layers = sections()
-            .map(|section| &section.defaults)
-            .chain(own.map(|(_, settings)| settings));
-        layers.fold(Settings::default(), |weaker, stronger| Settings {
-            options: weaker.options.under(&stronger.options),
-            skip: stronger.skip.clone().or(weaker.skip),
-        })
+        Settings::layered(own.map(|(_, settings)| settings))
+    }
+
+    /// The weaker first: the package beats the workspace.
+    fn sections(&self, test: &Test) -> impl Iterator<Item = &Section> {
+        [&self.workspace]
+            .into_iter()
+            .chain(self.packages.get(&test.binary.package))
     }
 }
 
@@ -104,6 +105,13 @@ impl Section {
 }
 
 impl Settings {
+    fn layered<'a>(weakest_first: impl Iterator<Item = &'a Self>) -> Self {
+        weakest_first.fold(Self::default(), |weaker, stronger| Self {
+            options: weaker.options.under(&stronger.options),
+            skip: stronger.skip.clone().or(weaker.skip),
+        })
+    }
+
     fn read(table: &Map<String, Value>) -> Result<Self> {
         let mut settings = Self::default();
         for (key, value) in table {

@@ -177,6 +177,10 @@ impl Overrides {
             .map(|(name, value)| (Options::variable(name), value.as_str()))
     }
 
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(&self.0).expect("options are plain text")
+    }
+
     /// The flags that a replay needs, besides its seed.
     pub fn replay_flags(&self) -> Vec<String> {
         let replayed = self.0.iter().filter(|(name, _)| Options::is_replayed(name));

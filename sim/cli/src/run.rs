@@ -22,7 +22,9 @@ type Swept = Result<Report, dejasim::Error>;
 pub struct Case<'a> {
     pub session: &'a Session,
     pub test: Test<'a>,
-    /// All that the test is told.
+    /// The manifests' defaults, which give way to the test's code.
+    pub defaults: Overrides,
+    /// The options that beat the test's code.
     pub options: Overrides,
     /// The part of them that the user gave to this command, and that a replay must be given too.
     pub given: Overrides,
@@ -93,6 +95,7 @@ impl<'a> Case<'a> {
         command
             .args(self.test.arguments())
             .envs(self.options.variables())
+            .env(dejasim::DEFAULTS_VARIABLE, self.defaults.to_json())
             .env(
                 dejasim::BINARY_VARIABLE,
                 &self.test.binary.launch.executable,

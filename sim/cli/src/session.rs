@@ -113,7 +113,8 @@ impl Session {
             filtered_out: selection.filtered_out,
         };
         for test in selection.tests {
-            match self.config.settings(&test).skip {
+            let skip = self.config.entries(&test).skip;
+            match skip.or(self.config.defaults(&test).skip) {
                 Some(Skip::Yes(reason)) if reason.is_empty() => {
                     plan.skipped.push((test, "skipped in Cargo.toml".into()))
                 }
@@ -127,7 +128,8 @@ impl Session {
     /// A test with the options of its manifests, and `given` on top.
     pub fn case<'a>(&'a self, test: Test<'a>, given: &Overrides) -> Case<'a> {
         Case {
-            options: self.config.settings(&test).options.under(given),
+            defaults: self.config.defaults(&test).options,
+            options: self.config.entries(&test).options.under(given),
             given: given.clone(),
             measures_margins: false,
             session: self,

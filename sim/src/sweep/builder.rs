@@ -46,6 +46,8 @@ thread_local! {
 #[must_use]
 pub struct Sim {
     options: Options,
+    /// The variables of the options that code has set, which a manifest's defaults leave alone.
+    stated: Vec<String>,
     name: Option<String>,
     should_panic: Option<String>,
     strategy: Option<MakeStrategy>,
@@ -65,6 +67,7 @@ impl Sim {
     pub fn with_options(options: Options) -> Sim {
         Sim {
             options,
+            stated: Options::names().map(Options::variable).collect(),
             ..Sim::default()
         }
     }
@@ -74,6 +77,11 @@ impl Sim {
         if let Err(error) = self.options.set(name, &value.to_string()) {
             self.error.get_or_insert(error);
         }
+        self.stating(name)
+    }
+
+    fn stating(mut self, name: &str) -> Sim {
+        self.stated.push(Options::variable(name.trim()));
         self
     }
 
@@ -106,13 +114,13 @@ impl Sim {
     /// How seeds are kept apart.
     pub fn isolation(mut self, isolation: Isolation) -> Sim {
         self.options.isolation = isolation;
-        self
+        self.stating("isolation")
     }
 
     /// How the next task is picked.
     pub fn strategy(mut self, strategy: StrategyName) -> Sim {
         self.options.settings.strategy = strategy;
-        self
+        self.stating("strategy")
     }
 
     /// Uses a strategy of your own, made anew for each seed, in place of any but `fifo`.
@@ -121,19 +129,19 @@ impl Sim {
         make: impl Fn(&mut Rng) -> S + Send + Sync + 'static,
     ) -> Sim {
         self.strategy = Some(Arc::new(move |rng| Box::new(make(rng))));
-        self
+        self.stating("strategy")
     }
 
     /// Simulates a busy machine, on which a runnable task may be held back for up to `load`.
     pub fn load(mut self, load: Duration) -> Sim {
         self.options.settings.load = load;
-        self
+        self.stating("load")
     }
 
     /// Simulates a busy machine, on which every turn of a task waits for a time drawn from `tail`.
     pub fn load_tail(mut self, tail: crate::load::Tail) -> Sim {
         self.options.settings.load_tail = Some(tail);
-        self
+        self.stating("load_tail")
     }
 
     /// Makes [declared work](crate::load) take `factor` times as long.
@@ -159,7 +167,7 @@ impl Sim {
     /// How much virtual time a run may take.
     pub fn max_time(mut self, time: Duration) -> Sim {
         self.options.settings.max_time = Some(time);
-        self
+        self.stating("max_time")
     }
 
     /// Makes a seed pass only if it panics, with a message that contains `expected`.
@@ -285,6 +293,7 @@ impl Sim {
             })?,
             None => self.error.clone().map_or(Ok(()), Err).and_then(|()| {
                 let mut options = self.options.clone();
+                options.read_defaults(&self.stated)?;
                 let variables = options.read_environment()?;
                 let launch = JOURNAL.with_borrow(|journal| {
                     isolation::launch(entry, &options, libtest_name(), journal)

@@ -19,7 +19,7 @@ use std::fmt;
 pub use builder::Sim;
 pub use count::FailureCount;
 pub use job::TestResult;
-pub use options::{Isolation, Options, Settings, Shard, parse_seed};
+pub use options::{DEFAULTS_VARIABLE, Isolation, Options, Settings, Shard, parse_seed};
 
 /// Why a sweep could not be carried out. A failing test is not an error, but a [`Report`](crate::Report).
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

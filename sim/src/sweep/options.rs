@@ -1,5 +1,6 @@
 //! A sweep's options. One parser serves the test attribute, the environment and the CLI.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
@@ -187,6 +188,10 @@ const NOT_REPLAYED: &[&str] = &[
     "fingerprints",
 ];
 
+/// Holds a JSON object of options as text, which give way to those that a test's code sets.
+/// `cargo dejasim` passes a manifest's defaults in it.
+pub const DEFAULTS_VARIABLE: &str = "DEJASIM_DEFAULTS";
+
 const MAX_WORKERS: u64 = 1024;
 
 type Setter = fn(&mut Options, &str) -> Result<(), String>;
@@ -313,6 +318,19 @@ impl Options {
             }
         }
         Ok(found)
+    }
+
+    /// Applies those of [`DEFAULTS_VARIABLE`] whose own variables are not among `stated`.
+    pub(super) fn read_defaults(&mut self, stated: &[String]) -> Result<(), Error> {
+        let Ok(text) = std::env::var(DEFAULTS_VARIABLE) else {
+            return Ok(());
+        };
+        let defaults: BTreeMap<String, String> = serde_json::from_str(&text)
+            .map_err(|error| Error::Option(format!("{DEFAULTS_VARIABLE}: {error}")))?;
+        defaults
+            .iter()
+            .filter(|(name, _)| !stated.contains(&Options::variable(name)))
+            .try_for_each(|(name, value)| self.set(name, value))
     }
 
     /// The first seed to run, and how many follow from it. They wrap around after `u64::MAX`.
