@@ -138,7 +138,7 @@ fn a_build_error_shows_the_compilers_words_and_exits_with_2() {
 }
 
 #[test]
-fn the_oldest_supported_tokio_works_and_an_older_one_is_refused() {
+fn the_oldest_supported_tokio_works_and_an_older_one_moves_unless_it_is_pinned() {
     let project = Project::new("oldest-tokio", crate::VERDICTS);
     project
         .shell("cargo update -p tokio --precise 1.38.0")
@@ -150,10 +150,14 @@ fn the_oldest_supported_tokio_works_and_an_older_one_is_refused() {
     project
         .shell("cargo update -p tokio --precise 1.37.0")
         .exits(0);
-    project
-        .dejasim("test")
-        .exits(2)
-        .says("cargo update -p tokio@1.37.0");
+    let locked = project.read("Cargo.lock");
+    let run = project.dejasim("test takes_any_order --locked");
+    run.exits(0).says("tokio 1.37.0 -> ");
+    assert_eq!(project.read("Cargo.lock"), locked);
+
+    let pinned = project.read("Cargo.toml").replace(r#""1""#, r#""=1.37.0""#);
+    project.write("Cargo.toml", &pinned);
+    project.dejasim("test").exits(2).says("needs tokio 1.38.0");
 }
 
 #[track_caller]

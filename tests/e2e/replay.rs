@@ -188,6 +188,58 @@ fn a_kept_failure_runs_first_until_it_is_mended() {
 }
 
 #[test]
+fn a_kept_failure_that_no_test_runs_is_named() {
+    let project = Project::new("replay_stray", "");
+    project.write("tests/race.rs", RACE);
+    record(&project, TEST, "");
+    project.dejasim(&format!("keep {TEST}.json")).exits(0);
+    let calm = |more| project.dejasim(&format!("test cancel --strategy fifo {more}"));
+    calm("").exits(1).never_says("is not run");
+
+    project.write("tests/race.rs", &RACE.replace(TEST, "cancel_comes_last"));
+    calm("")
+        .exits(0)
+        .says("warning: the kept failure dejasim-regressions/cancel_")
+        .says("if it is now `cancel_comes_last`");
+    calm("--no-kept").exits(0).never_says("is not run");
+    let unbuilt = project.dejasim("test --lib");
+    unbuilt.exits(0).never_says("is not run");
+
+    fs::rename(
+        project.path("tests/race.rs"),
+        project.path("tests/other.rs"),
+    )
+    .unwrap();
+    calm("").exits(0).says("edit `test.target`");
+}
+
+#[test]
+fn a_target_with_its_own_main_runs_its_kept_failures() {
+    let project = Project::new("replay_kept_main", "");
+    let source = "#[tokio::main] async fn main() {
+        tokio::select! { () = async {} => {} () = async {} => panic!() }
+    }";
+    project
+        .append("Cargo.toml", "[[test]]\nname = 'own'\nharness = false")
+        .write("tests/own.rs", source);
+    record(&project, "own", "");
+    project.dejasim("test --strategy fifo").exits(0);
+    project.dejasim("keep own.json").exits(0);
+    let run = project.dejasim("test --strategy fifo");
+    run.exits(1).never_says("is not run");
+}
+
+#[test]
+fn the_timeline_command_works_from_where_the_test_was_run() {
+    let project = Project::new("replay_elsewhere", RACE);
+    let there = "cd .. && ";
+    let manifest = "--manifest-path replay_elsewhere/Cargo.toml";
+    let run = project.shell(&format!("{there}cargo dejasim test {TEST} {manifest}"));
+    let view = (run.stdout.lines()).find_map(|line| line.strip_prefix("timeline: "));
+    project.shell(&format!("{there}{}", view.unwrap())).exits(0);
+}
+
+#[test]
 fn a_file_remembers_the_features_of_its_build() {
     let project = Project::new(
         "replay_features",

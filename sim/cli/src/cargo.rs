@@ -114,6 +114,11 @@ impl CargoArgs {
         (self.locked || self.frozen).then_some("--locked")
     }
 
+    pub fn feature_names(&self) -> impl Iterator<Item = &str> {
+        let names = self.features.iter().flat_map(|list| list.split([' ', ',']));
+        names.filter(|name| !name.is_empty())
+    }
+
     /// The arguments that choose packages. Together they decide which features are unified.
     pub fn package_arguments(&self) -> Vec<String> {
         Arguments::default()

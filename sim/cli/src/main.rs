@@ -12,9 +12,11 @@
 //! | [`build`] | test binaries, and how cargo would start them |
 //! | [`select`] | the tests in them, filtered |
 //! | [`schedule`], [`run`] | many tests on all cores, and one test's process |
+//! | [`debugger`] | one test under gdb or the like |
 //! | [`fuzz`] | slices of fresh seeds, shared among tests |
 //! | [`output`], [`shell`] | results as text or JSON, and messages |
 //! | [`replay`], [`timeline`] | replay files, and a run as a page or for Perfetto |
+//! | [`kept`] | kept failures that no test runs any more |
 //! | [`ci`] | JUnit XML, GitHub's annotations, and merging shards |
 //! | [`children`] | processes that end when this one does |
 //!
@@ -27,7 +29,9 @@ mod cargo;
 mod children;
 mod ci;
 mod config;
+mod debugger;
 mod fuzz;
+mod kept;
 mod options;
 mod output;
 mod project;

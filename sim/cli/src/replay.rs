@@ -21,7 +21,6 @@ pub fn save(report: &mut Report, test: &Test, session: &Session) -> Result<()> {
         return Ok(());
     };
     let args = &session.project.cargo.args;
-    let features = args.features.iter().flat_map(|list| list.split([' ', ',']));
     let packages: BTreeSet<_> = session.binaries.iter().map(|each| &each.package).collect();
     file.test.name.clone_from(&test.name);
     file.test.package = Some(test.binary.package.clone());
@@ -29,10 +28,7 @@ pub fn save(report: &mut Report, test: &Test, session: &Session) -> Result<()> {
         kind: test.binary.kind.into(),
         packages: packages.into_iter().cloned().collect(),
         profile: (args.profile.clone()).or(args.release.then(|| "release".into())),
-        features: features
-            .filter(|name| !name.is_empty())
-            .map(Into::into)
-            .collect(),
+        features: args.feature_names().map(Into::into).collect(),
         all_features: args.all_features,
         no_default_features: args.no_default_features,
     });
@@ -61,12 +57,11 @@ pub fn discard(verdict: &Verdict, better: &Verdict) {
     }
 }
 
-/// The shell command that replays `file`.
-pub fn command(file: &Path, args: &CargoArgs) -> String {
+/// The shell command that gives `file` to `verb`.
+pub fn command(verb: &str, file: &Path, args: &CargoArgs) -> String {
     let mut words = vec![shell::from_here(file).display().to_string()];
     words.extend(args.setup_arguments());
-    let words = shlex::try_join(words.iter().map(String::as_str)).expect("arguments hold no NUL");
-    format!("cargo dejasim replay {words}")
+    shell::command(verb, &words)
 }
 
 /// A replay file, and the project built as it asks.
@@ -100,18 +95,10 @@ impl Replay {
                 .is_none_or(|name| *name == binary.package)
                 && is_target(&self.file, &binary.target, binary.kind)
         });
-        let is_wanted = |test: &&Test| test.name == wanted.name || !test.binary.uses_libtest;
-        if let Some(test) = tests.iter().find(is_wanted) {
+        if let Some(test) = tests.iter().find(|test| is_named(&self.file, test)) {
             return Ok(test.clone());
         }
-        let likeness = |test: &&Test| (strsim::jaro(&test.name, &wanted.name) * 1000.0) as u32;
-        let advice = match tests.iter().max_by_key(likeness) {
-            Some(near) => format!(
-                "; if it is now `{}`, edit `test.name` in the file",
-                near.name
-            ),
-            None => String::new(),
-        };
+        let advice = renaming_advice(&self.file, &tests);
         bail!(
             "unknown test: the replay file is for {:?}, which this project does not have{advice}",
             wanted.name
@@ -137,7 +124,24 @@ impl Replay {
     }
 }
 
-fn is_target(file: &ReplayFile, name: &str, kind: &str) -> bool {
+/// Whether `test`, of the file's target, is the file's test.
+pub fn is_named(file: &ReplayFile, test: &Test) -> bool {
+    test.name == file.test.name || !test.binary.uses_libtest
+}
+
+/// Ends a message about a file whose test is not among `tests`.
+pub fn renaming_advice(file: &ReplayFile, tests: &[Test]) -> String {
+    let likeness = |test: &&Test| (strsim::jaro(&test.name, &file.test.name) * 1000.0) as u32;
+    let nearest = tests.iter().max_by_key(likeness);
+    nearest.map_or_else(String::new, |near| {
+        format!(
+            "; if it is now `{}`, edit `test.name` in the file",
+            near.name
+        )
+    })
+}
+
+pub fn is_target(file: &ReplayFile, name: &str, kind: &str) -> bool {
     let (target, build) = (file.test.target.as_ref(), file.test.build.as_ref());
     target.is_none_or(|target| *target == name.replace('-', "_"))
         && build.is_none_or(|build| build.kind == kind)

@@ -43,6 +43,8 @@ pub struct Verdict<'a> {
     pub output: String,
     /// A shell command that runs the reported seed again.
     pub replay: String,
+    /// A shell command that draws its timeline, if it has a replay file.
+    pub view: Option<String>,
     pub duration: Duration,
 }
 
@@ -162,11 +164,14 @@ impl<'a> Case<'a> {
             given = given.with("strategy", margins.strategy);
         }
         let mut replay = self.session.replay_command(&self.test, &seeds, &given);
+        let mut view = None;
         if let Detail::Swept(report) = &mut detail {
+            let args = &self.session.project.cargo.args;
             replay::save(report, &self.test, self.session)?;
+            view = (report.replay_file.as_ref()).map(|file| replay::command("view", file, args));
             // A seed alone does not give the run that a file holds.
             if let Some(replayed) = &report.replayed {
-                replay = replay::command(&replayed.file, &self.session.project.cargo.args);
+                replay = replay::command("replay", &replayed.file, args);
             }
             report.replay.clone_from(&replay);
         }
@@ -177,6 +182,7 @@ impl<'a> Case<'a> {
             detail,
             output,
             replay,
+            view,
             duration,
         })
     }

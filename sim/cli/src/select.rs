@@ -115,10 +115,9 @@ pub struct Selection<'a> {
 }
 
 impl Filter {
-    /// Picks from the tests in `binaries`. A name that matches nothing is an error, since a typo
+    /// Picks from `all`. A name that matches nothing is an error, since a typo
     /// would otherwise pass.
-    pub fn select<'a>(&self, binaries: &'a [Binary]) -> Result<Selection<'a>> {
-        let all = list(binaries)?;
+    pub fn select<'a>(&self, all: &[Test<'a>]) -> Result<Selection<'a>> {
         let total = all.len();
         for name in &self.names {
             if !all.iter().any(|test| self.matches(name, test)) {
@@ -130,13 +129,14 @@ impl Filter {
                 bail!("no test matches `{name}` among {total}; {advice}");
             }
         }
-        let matching = all.into_iter().filter(|test| {
+        let matching = all.iter().filter(|test| {
             (self.names.is_empty() || self.names.iter().any(|name| self.matches(name, test)))
                 && !self.skip.iter().any(|name| self.matches(name, test))
                 && (test.is_ignored || !self.ignored)
         });
-        let (tests, ignored): (Vec<_>, Vec<_>) =
-            matching.partition(|test| !test.is_ignored || self.ignored || self.include_ignored);
+        let (tests, ignored): (Vec<_>, Vec<_>) = matching
+            .cloned()
+            .partition(|test| !test.is_ignored || self.ignored || self.include_ignored);
         let filtered_out = total - tests.len() - ignored.len();
         ensure!(
             total == 0 || filtered_out < total,

@@ -16,7 +16,8 @@ use crate::options::Overrides;
 use crate::output::Format;
 use crate::project::Project;
 use crate::run::Case;
-use crate::select::{Filter, FilterArgs, Test};
+use crate::select::{self, Filter, FilterArgs, Test};
+use crate::shell;
 
 /// The arguments of every verb that sweeps tests.
 #[derive(Args)]
@@ -83,6 +84,9 @@ pub struct Session {
 
 /// The tests that a request picked.
 pub struct Plan<'a> {
+    pub session: &'a Session,
+    /// Every test that was built, picked or not.
+    pub listed: Vec<Test<'a>>,
     pub cases: Vec<Case<'a>>,
     /// Those that matched but will not run, each with the reason.
     pub skipped: Vec<(Test<'a>, String)>,
@@ -102,12 +106,15 @@ impl Session {
     }
 
     pub fn plan(&self, request: &Request) -> Result<Plan<'_>> {
-        let selection = request.filter.select(&self.binaries)?;
+        let listed = select::list(&self.binaries)?;
+        let selection = request.filter.select(&listed)?;
         let ignored = selection
             .ignored
             .into_iter()
             .map(|test| (test, "ignored".to_owned()));
         let mut plan = Plan {
+            session: self,
+            listed,
             cases: Vec::new(),
             skipped: ignored.collect(),
             filtered_out: selection.filtered_out,
@@ -162,8 +169,6 @@ impl Session {
         }
         words.extend(["--".into(), "--exact".into(), test.name.clone()]);
         words.extend(test.is_ignored.then(|| "--include-ignored".into()));
-        let words =
-            shlex::try_join(words.iter().map(String::as_str)).expect("arguments hold no NUL");
-        format!("cargo dejasim test {words}")
+        shell::command("test", &words)
     }
 }

@@ -24,6 +24,10 @@ pub fn note(message: impl Display) {
     anstream::eprintln!("{HINT}note{HINT:#}: {message}");
 }
 
+pub fn warning(message: impl Display) {
+    anstream::eprintln!("{DOUBTFUL}warning{DOUBTFUL:#}: {message}");
+}
+
 pub fn error(error: &anyhow::Error) {
     anstream::eprintln!("{BAD}error{BAD:#}: {error:#}");
 }
@@ -46,6 +50,15 @@ pub fn is_coloured() -> bool {
 pub fn count<N: Display + PartialEq + From<u8>>(number: N, noun: &str) -> String {
     let ending = if number == N::from(1) { "" } else { "s" };
     format!("{number} {noun}{ending}")
+}
+
+/// A `cargo dejasim` command, quoted for a shell.
+pub fn command(verb: &str, words: &[String]) -> String {
+    let words = shlex::try_join(words.iter().map(String::as_str));
+    format!(
+        "cargo dejasim {verb} {}",
+        words.expect("arguments hold no NUL")
+    )
 }
 
 /// `path` from the working folder if it lies inside that, so that it holds in another checkout.

@@ -5,17 +5,13 @@ use std::path::{Path, PathBuf};
 
 use super::file::name_prefix;
 use super::{ReplayFile, TestId};
-use crate::sweep::Error;
+use crate::sweep::{Error, libtest_name};
 
 /// The folder, beside a package's `Cargo.toml`, that holds its kept failures.
 pub const KEPT_FOLDER: &str = "dejasim-regressions";
 
-/// The kept failures of `test`, in the order of their names.
-pub(super) fn kept_for(test: &TestId) -> Result<Vec<(PathBuf, ReplayFile)>, Error> {
-    let Some(package) = std::env::var_os("CARGO_MANIFEST_DIR") else {
-        return Ok(Vec::new());
-    };
-    let folder = Path::new(&package).join(KEPT_FOLDER);
+/// The files in a package's [`KEPT_FOLDER`], in the order of their names.
+pub fn kept_files(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let listing = folder
         .read_dir()
         .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
@@ -32,8 +28,16 @@ pub(super) fn kept_for(test: &TestId) -> Result<Vec<(PathBuf, ReplayFile)>, Erro
             .is_some_and(|end| end.eq_ignore_ascii_case("json"))
     });
     paths.sort();
+    Ok(paths)
+}
+
+/// The kept failures of `test`.
+pub(super) fn kept_for(test: &TestId) -> Result<Vec<(PathBuf, ReplayFile)>, Error> {
+    let Some(package) = std::env::var_os("CARGO_MANIFEST_DIR") else {
+        return Ok(Vec::new());
+    };
     let mut kept = Vec::new();
-    for path in paths {
+    for path in kept_files(&Path::new(&package).join(KEPT_FOLDER))? {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         match ReplayFile::read(&path) {
             Ok(file) if file.test.names(test) => kept.push((path, file)),
@@ -47,6 +51,9 @@ pub(super) fn kept_for(test: &TestId) -> Result<Vec<(PathBuf, ReplayFile)>, Erro
 
 impl TestId {
     fn names(&self, other: &TestId) -> bool {
-        (&self.name, self.sweep, &self.target) == (&other.name, other.sweep, &other.target)
+        // `cargo dejasim` takes a target without libtest for one test, and names it after the target.
+        let is_whole_target = self.build.is_some() && libtest_name().is_none();
+        (self.sweep, &self.target) == (other.sweep, &other.target)
+            && (self.name == other.name || is_whole_target)
     }
 }

@@ -28,7 +28,7 @@ mod verdict;
 pub use choices::task_identities;
 pub use course::Departure;
 pub use file::{MAX_FILE_BYTES, ReplayFile, write_atomically};
-pub use kept::KEPT_FOLDER;
+pub use kept::{KEPT_FOLDER, kept_files};
 pub use likeness::{RecordedFailure, wording};
 pub(crate) use origin::replays_folder;
 pub use origin::{Build, TestId, Versions};

@@ -358,7 +358,7 @@ impl Run {
 }
 
 /// libtest runs each test on a thread with the test's name.
-pub(super) fn libtest_name() -> Option<String> {
+pub(crate) fn libtest_name() -> Option<String> {
     std::thread::current()
         .name()
         .filter(|&name| name != "main")

@@ -17,6 +17,7 @@ pub(crate) mod scan;
 use std::fmt;
 
 pub use builder::Sim;
+pub(crate) use builder::libtest_name;
 pub use count::FailureCount;
 pub use job::TestResult;
 pub use options::{DEFAULTS_VARIABLE, Isolation, Options, Settings, Shard, parse_seed};

@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use crate::output::json::Line;
 use crate::output::text as report;
 use crate::run::Verdict;
-use crate::shell::{self, GOOD, HINT};
+use crate::shell::{self, BAD, GOOD, HINT};
 
 /// One line of `--format json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -145,5 +145,6 @@ pub fn text(records: &[Record]) -> String {
         }
         text.push('\n');
     }
-    text + &shell::headed(GOOD, "Summary", counts(records))
+    let style = if text.is_empty() { GOOD } else { BAD };
+    text + &shell::headed(style, "Summary", counts(records))
 }

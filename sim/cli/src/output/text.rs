@@ -82,10 +82,8 @@ pub fn problem(verdict: &Verdict) -> String {
         Detail::Swept(report) => {
             text += &report.findings().to_string();
             text.extend(order_hint(verdict, report));
-            if let Some(file) = &report.replay_file {
-                let file = shell::from_here(file).to_string_lossy();
-                let file = shlex::try_quote(&file).expect("a path holds no NUL");
-                text += &format!("\n{HINT}timeline:{HINT:#} cargo dejasim view {file}");
+            if let Some(view) = &verdict.view {
+                text += &format!("\n{HINT}timeline:{HINT:#} {view}");
             }
         }
         Detail::Broken(why) if !verdict.output.contains(why) => drop(writeln!(

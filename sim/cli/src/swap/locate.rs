@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use cargo_metadata::semver::Version;
 use cargo_metadata::{Metadata, Package};
 
@@ -22,15 +22,29 @@ pub fn is_ours(locked: &Locked) -> bool {
     bundle::libraries().any(|library| library == locked.name)
 }
 
+/// Moves a tokio that is too old to a newer release, in the copy of the lock file.
+pub fn raise_tokio(cargo: &Cargo, lock: &LockCopy) -> Result<()> {
+    let too_old = || -> Result<_> {
+        let tokio = lock.packages()?.into_iter().find(is_tokio);
+        Ok(tokio.map(|it| it.version).filter(|it| *it < OLDEST_TOKIO))
+    };
+    if let Some(version) = too_old()? {
+        cargo::capture(
+            lock.command(cargo, "update")
+                .arg(format!("tokio@{version}")),
+        )?;
+    }
+    match too_old()? {
+        None => Ok(()),
+        Some(version) => bail!(
+            "the simulator needs tokio {OLDEST_TOKIO} or newer, and cargo finds none past {version} \
+             that suits this project; `cargo tree --invert tokio@{version}` shows what asks for it"
+        ),
+    }
+}
+
 pub fn packages(cargo: &Cargo, lock: &LockCopy, locked: &[Locked]) -> Result<Packages> {
     let tokio = locked.iter().find(|locked| is_tokio(locked));
-    if let Some(Locked { version, .. }) = tokio {
-        ensure!(
-            *version >= OLDEST_TOKIO,
-            "this project locks tokio {version}, and the simulator needs {OLDEST_TOKIO} or newer; \
-             run `cargo update -p tokio@{version}`"
-        );
-    }
     let by_path: Vec<_> = locked
         .iter()
         .filter(|locked| is_ours(locked) && locked.source.is_none())

@@ -114,6 +114,8 @@ fn resolve(project: &Project, lock: &LockCopy, sources: &Utf8Path) -> Result<Res
     lock.complete(cargo)?;
     fs::copy(&lock.path, lock.path.with_extension("unpatched"))?;
 
+    let original = lock.packages()?;
+    locate::raise_tokio(cargo, lock)?;
     let locked = lock.packages()?;
     let mut packages = locate::packages(cargo, lock, &locked)?;
     packages.write(sources)?;
@@ -149,7 +151,7 @@ fn resolve(project: &Project, lock: &LockCopy, sources: &Utf8Path) -> Result<Res
         }
         let swapped = lock.packages()?;
         check_applied(&swapped, &packages)?;
-        note_moved(&locked, &swapped);
+        note_moved(&original, &swapped);
     }
     Ok(Resolution {
         valid_for: fingerprint(project, lock)?,

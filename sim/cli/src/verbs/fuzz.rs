@@ -11,7 +11,7 @@ use super::Status;
 use crate::ci::{CiArgs, Record};
 use crate::fuzz::{Campaign, Tally, report};
 use crate::output::Printer;
-use crate::session::{Session, SweepArgs};
+use crate::session::{Plan, SweepArgs};
 
 /// Run fresh seeds on all cores for a while, and group the failures by cause
 #[derive(Args)]
@@ -31,7 +31,7 @@ pub struct Fuzz {
 }
 
 fn length(text: &str) -> Result<Duration> {
-    let length = humantime::parse_duration(&text.trim().to_lowercase())?;
+    let length = super::duration(text)?;
     ensure!(
         !length.is_zero(),
         "expected a duration above zero, such as 30s or 10m"
@@ -60,13 +60,18 @@ impl Fuzz {
         let first_seed = base.wrapping_add(given.shard.map_or(0, |shard| shard.of(u64::MAX).start));
         request.options.remove("shard");
 
-        let session = Session::build(self.sweep.cargo.clone())?;
-        let plan = session.plan(&request)?;
-        let printer = Printer::for_request(self.sweep.format, &request);
-        if request.filter.list {
-            printer.list(&plan);
-            return Ok(Status::Passed);
-        }
+        super::sweep(&self.sweep, &request, |plan, printer| {
+            self.fuzz(&plan, first_seed, request.lanes(), &printer)
+        })
+    }
+
+    fn fuzz(
+        &self,
+        plan: &Plan,
+        first_seed: u64,
+        lanes: usize,
+        printer: &Printer,
+    ) -> Result<Status> {
         ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed))?;
         let mut campaign = Campaign {
             tallies: plan
@@ -76,11 +81,11 @@ impl Fuzz {
                 .collect(),
             started: Instant::now(),
             length: self.length,
-            lanes: request.lanes(),
+            lanes,
         };
-        let reporter = self.ci.begin(&printer);
-        let ran = campaign.run(&INTERRUPTED, &printer);
-        report::summary(&printer, &campaign);
+        let reporter = self.ci.begin(printer);
+        let ran = campaign.run(&INTERRUPTED, printer);
+        report::summary(printer, &campaign);
         let records = campaign.tallies.iter().flat_map(|tally| {
             let passed = tally.passed.iter().filter(|_| tally.findings.is_empty());
             let found = tally.findings.iter().map(|finding| &finding.example);
@@ -90,7 +95,10 @@ impl Fuzz {
                 record
             })
         });
-        reporter.finish(&records.collect::<Vec<_>>(), Some(session.project.root()))?;
+        reporter.finish(
+            &records.collect::<Vec<_>>(),
+            Some(plan.session.project.root()),
+        )?;
         ran?;
         let findings = campaign.tallies.iter().flat_map(|tally| &tally.findings);
         Ok(Status::of(findings.map(|finding| finding.example.outcome)))

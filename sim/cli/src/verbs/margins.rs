@@ -12,7 +12,7 @@ use super::Status;
 use crate::output::Printer;
 use crate::run::{Case, Verdict};
 use crate::schedule;
-use crate::session::{Session, SweepArgs};
+use crate::session::{Plan, Request, SweepArgs};
 use crate::shell::HINT;
 
 /// Report how close each timeout comes to firing, and under what load it does
@@ -28,13 +28,12 @@ pub struct Margins {
 impl Margins {
     pub fn run(self) -> Result<Status> {
         let request = self.sweep.request()?;
-        let session = Session::build(self.sweep.cargo.clone())?;
-        let mut plan = session.plan(&request)?;
-        let mut printer = Printer::for_request(self.sweep.format, &request);
-        if request.filter.list {
-            printer.list(&plan);
-            return Ok(Status::Passed);
-        }
+        super::sweep(&self.sweep, &request, |plan, printer| {
+            Self::measure(&request, plan, printer)
+        })
+    }
+
+    fn measure(request: &Request, mut plan: Plan, mut printer: Printer) -> Result<Status> {
         printer.has_test_lines = false;
         let measuring = |case| {
             Case {
@@ -47,7 +46,7 @@ impl Margins {
 
         let started = Instant::now();
         printer.starting(&plan);
-        let verdicts = schedule::run_all(&plan.cases, &request, &printer)?;
+        let verdicts = schedule::run_all(&plan.cases, request, &printer)?;
         printer.summary(&plan, &verdicts, started.elapsed());
 
         let mut all = dejasim::margins::Margins::default();

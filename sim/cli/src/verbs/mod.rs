@@ -10,11 +10,15 @@ mod test;
 mod trace;
 mod view;
 
+use std::time::Duration;
+
 use anyhow::Result;
 use clap::builder::styling::{AnsiColor, Styles};
 use clap::{ColorChoice, Parser, Subcommand};
 use dejasim::Outcome;
 
+use crate::output::Printer;
+use crate::session::{Plan, Request, Session, SweepArgs};
 use crate::shell;
 
 const STYLES: Styles = Styles::styled()
@@ -80,6 +84,26 @@ pub fn run() -> Result<Status> {
         Verb::Merge(verb) => verb.run(),
         Verb::Completions(verb) => verb.run(),
     }
+}
+
+/// Builds the project and hands `verb` the tests that `request` picks, unless it asks for their list.
+fn sweep(
+    args: &SweepArgs,
+    request: &Request,
+    verb: impl FnOnce(Plan, Printer) -> Result<Status>,
+) -> Result<Status> {
+    let session = Session::build(args.cargo.clone())?;
+    let plan = session.plan(request)?;
+    let printer = Printer::for_request(args.format, request);
+    if request.filter.list {
+        printer.list(&plan);
+        return Ok(Status::Passed);
+    }
+    verb(plan, printer)
+}
+
+fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
+    humantime::parse_duration(&text.trim().to_lowercase())
 }
 
 /// The exit status.

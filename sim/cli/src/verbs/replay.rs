@@ -9,7 +9,7 @@ use dejasim::Outcome;
 use super::Status;
 use crate::cargo::CargoArgs;
 use crate::output::{Format, Printer, text};
-use crate::{replay, shell};
+use crate::{debugger, replay, shell};
 
 /// Run the failure in a replay file again, and say what became of it
 #[derive(Args)]
@@ -38,7 +38,7 @@ impl Replay {
         let replay = replay::Replay::build(&self.file, self.cargo)?;
         if let Some(debugger) = &self.debugger {
             let case = replay.case()?.with("seed", replay.file.seed);
-            return super::test::debug(debugger, &[case], Some(&replay.path));
+            return debugger::exec(debugger, &[case], Some(&replay.path));
         }
         let verdict = replay.run(false)?;
         let printer = Printer::new(self.format);

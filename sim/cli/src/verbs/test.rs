@@ -1,20 +1,15 @@
 //! `cargo dejasim test`
 
-use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use clap::Args;
-use dejasim::replay::REPLAY_VARIABLE;
 
 use super::Status;
 use crate::ci::{CiArgs, Record};
 use crate::output::Printer;
-use crate::run::Case;
-use crate::session::{Session, SweepArgs};
-use crate::{children, schedule, shell};
+use crate::session::{Plan, Request, Session, SweepArgs};
+use crate::{debugger, kept, schedule, shell};
 
 /// Run each test on many seeds
 #[derive(Args)]
@@ -43,50 +38,30 @@ pub struct Test {
 impl Test {
     pub fn run(self) -> Result<Status> {
         let request = self.sweep.request()?;
-        let session = Session::build(self.sweep.cargo.clone())?;
         if self.no_run {
-            return Ok(Status::Passed);
+            return Session::build(self.sweep.cargo).map(|_| Status::Passed);
         }
-        let plan = session.plan(&request)?;
-        let printer = Printer::for_request(self.sweep.format, &request);
-        if request.filter.list {
-            printer.list(&plan);
-            return Ok(Status::Passed);
-        }
+        super::sweep(&self.sweep, &request, |plan, printer| {
+            self.test(&request, &plan, &printer)
+        })
+    }
+
+    fn test(&self, request: &Request, plan: &Plan, printer: &Printer) -> Result<Status> {
         if let Some(debugger) = &self.debugger {
-            return debug(debugger, &plan.cases, None);
+            return debugger::exec(debugger, &plan.cases, None);
         }
 
         let started = Instant::now();
-        let reporter = self.ci.begin(&printer);
-        printer.starting(&plan);
-        let verdicts = schedule::run_all(&plan.cases, &request, &printer)?;
-        printer.summary(&plan, &verdicts, started.elapsed());
+        let reporter = self.ci.begin(printer);
+        printer.starting(plan);
+        let verdicts = schedule::run_all(&plan.cases, request, printer)?;
+        printer.summary(plan, &verdicts, started.elapsed());
+        let options = request.options.resolve();
+        if options.kept && options.seed.is_none() {
+            kept::strays(plan).iter().for_each(shell::warning);
+        }
         let records: Vec<_> = verdicts.iter().map(Record::of).collect();
-        reporter.finish(&records, Some(session.project.root()))?;
+        reporter.finish(&records, Some(plan.session.project.root()))?;
         Ok(Status::of(verdicts.iter().map(|verdict| verdict.outcome)))
     }
-}
-
-/// Becomes the debugger, which needs the terminal and its signals to itself.
-pub(super) fn debug(debugger: &str, cases: &[Case], file: Option<&Path>) -> Result<Status> {
-    let [case] = cases else {
-        bail!(
-            "--debugger needs exactly one test, and has {}; choose one with -p, --test and `-- --exact NAME`",
-            shell::count(cases.len(), "test")
-        );
-    };
-    let words = shlex::split(debugger).filter(|words| !words.is_empty());
-    let mut words = words.with_context(|| format!("--debugger {debugger:?} is not a command"))?;
-    for (program, separator) in [("gdb", "--args"), ("lldb", "--")] {
-        if words[0].ends_with(program) && !words.iter().any(|word| word == separator) {
-            words.push(separator.into());
-        }
-    }
-    let prefix: Vec<_> = words.iter().map(OsString::from).collect();
-    let mut command = case.test.binary.launch.command_through(&prefix);
-    case.steer(&mut command);
-    command.envs(file.map(|file| (REPLAY_VARIABLE, file)));
-    children::kill_all();
-    Err(command.exec()).with_context(|| format!("could not start {}", words[0]))
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use dejasim::{Divergence, Event, Report, Run};
 
-use super::{Status, view};
+use super::{Status, duration, view};
 use crate::cargo::CargoArgs;
 use crate::output::{Format, Printer};
 use crate::replay::Replay;
@@ -59,10 +59,6 @@ struct Selection {
     /// Only up to and including this virtual time
     #[arg(long, value_name = "TIME", value_parser = duration)]
     to: Option<Duration>,
-}
-
-fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
-    humantime::parse_duration(&text.trim().to_lowercase())
 }
 
 impl Trace {
