@@ -56,6 +56,11 @@ enum Transport {
 pub struct TestedClient(Transport);
 
 impl Battery<TestedClient> {
+    fn connecting(transport: Transport) -> Self {
+        let over_http = matches!(transport, Transport::Http(_));
+        Battery::new(TestedClient(transport), over_http)
+    }
+
     /// Tests a client on a pipe.
     ///
     /// The function connects, and returns another that makes one [`Call`]. That one's `Ok` value
@@ -64,7 +69,7 @@ impl Battery<TestedClient> {
     where
         C: AsyncFn(Call) -> Result<T, Error> + 'static,
     {
-        Battery::new(TestedClient(Transport::Pipe(boxed(connect))))
+        Battery::connecting(Transport::Pipe(boxed(connect)))
     }
 
     /// Like [`client`](Battery::client), for one that spawns the program of the given name.
@@ -74,7 +79,7 @@ impl Battery<TestedClient> {
     where
         C: AsyncFn(Call) -> Result<T, Error> + 'static,
     {
-        Battery::new(TestedClient(Transport::Child(boxed(connect))))
+        Battery::connecting(Transport::Child(boxed(connect)))
     }
 
     /// Like [`client`](Battery::client), for one that speaks streamable HTTP to the given URL.
@@ -84,7 +89,7 @@ impl Battery<TestedClient> {
     where
         C: AsyncFn(Call) -> Result<T, Error> + 'static,
     {
-        Battery::new(TestedClient(Transport::Http(boxed(connect))))
+        Battery::connecting(Transport::Http(boxed(connect)))
     }
 
     /// Runs the scenarios, and panics with the first failure and its diagram.

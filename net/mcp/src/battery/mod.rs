@@ -60,6 +60,7 @@ struct Plan {
     waived: Vec<Promise>,
     call_limit: Duration,
     stops_at_failure: bool,
+    over_http: bool,
 }
 
 impl Plan {
@@ -69,13 +70,14 @@ impl Plan {
 }
 
 impl<Tested> Battery<Tested> {
-    fn new(tested: Tested) -> Self {
+    fn new(tested: Tested, over_http: bool) -> Self {
         let plan = Plan {
             monitor: Monitor::new(),
             scenarios: Scenario::ALL.to_vec(),
             waived: Vec::new(),
             call_limit: Duration::from_secs(3600),
             stops_at_failure: false,
+            over_http,
         };
         Battery { tested, plan }
     }

@@ -39,8 +39,8 @@ pub struct TestedServer {
 
 impl Battery<TestedServer> {
     fn serving(transport: Transport) -> Self {
-        let calls = Vec::new();
-        Battery::new(TestedServer { transport, calls })
+        let (calls, over_http) = (Vec::new(), matches!(transport, Transport::Http { .. }));
+        Battery::new(TestedServer { transport, calls }, over_http)
     }
 
     /// Tests a server on a pipe. The function serves one connection, and returns when it has ended.

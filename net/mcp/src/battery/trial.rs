@@ -144,8 +144,7 @@ impl<'a> Trial<'a> {
             broken.push(Promise::NoTaskLeft.broken(detail));
         }
         // Under `--faults` the network resets and refuses connections, and then calls may fail.
-        let is_line = |frame: &crate::Frame| frame.envelope == crate::Envelope::Line;
-        if ext::settings().faults && !verdict.conversation.frames().iter().any(is_line) {
+        if ext::settings().faults && self.plan.over_http {
             let hang = |promise| promise == Promise::CallsEnd && self.tested == Side::Client;
             broken.retain(|broken| broken.promise == Promise::NoTaskLeft || hang(broken.promise));
         }

@@ -53,7 +53,7 @@ pub struct Wire {
 
 impl Default for Wire {
     fn default() -> Wire {
-        Wire::with_monitor(Monitor::new())
+        Wire::new()
     }
 }
 

@@ -149,3 +149,11 @@ async fn a_sound_server_and_client_pass_over_stdio() {
     .run()
     .await;
 }
+
+#[dejasim::test(seeds = 3, faults = true)]
+async fn network_faults_do_not_excuse_a_client_that_says_nothing_on_a_pipe() {
+    let mute = Battery::client(async |_| {
+        Err::<fn(Call) -> std::future::Ready<Result<(), Error>>, _>("no settings".into())
+    });
+    assert!(mute.findings().await[0].broke(Promise::Connects));
+}
