@@ -213,7 +213,7 @@ impl Sim {
         &self,
         body: impl Fn() -> F + Send + Sync + 'static,
     ) {
-        entry::conclude(self.sweep(body));
+        entry::conclude(self.sweep(body), self.options.clone());
     }
 
     /// Sweeps the seeds up to the first that fails, and returns the report. `DEJASIM_*` variables

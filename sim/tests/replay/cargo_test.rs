@@ -96,3 +96,14 @@ fn a_kept_failure_runs_before_seeds_that_would_pass() {
     std::fs::write(kept, "{").unwrap();
     assert_says(run_subject(&calm), false, "truncated");
 }
+
+#[dejasim::test(seeds = 1, trace = true)]
+async fn traced_subject() {}
+
+#[test]
+fn the_option_trace_prints_the_trace_when_it_is_set_in_code() {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args(["--exact", "cargo_test::traced_subject", "--nocapture"]);
+    let text = String::from_utf8(command.output().unwrap().stdout).unwrap();
+    assert!(text.contains("task 1 (test) ends"), "{text}");
+}
