@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::tally::{Tally, Tallying, Waits};
 use super::{Case, LimitKind, Margin, Margins, VARIABLE};
 use crate::load::Slowdown;
-use crate::report::text::short_site;
+use crate::report::site::short_site;
 use crate::report::{Outcome, Report};
 use crate::search::StrategyName;
 use crate::sweep::examine::examine;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::histogram::round_up;
 use super::{LimitKind, Margin, Margins};
-use crate::report::text::Escaped;
+use crate::report::Escaped;
 
 const HEADINGS: [&str; 9] = [
     "limit", "median", "p99", "worst", "used", "fired", "fires at", "suggest", "seed",

@@ -33,7 +33,7 @@ impl From<&Failure> for RecordedFailure {
 impl RecordedFailure {
     /// Whether `failure` is of this kind, and either comes from this line or says the same from
     /// this file. Numbers in a message do not count, since other schedules give other ones.
-    pub fn is_like(&self, failure: &Failure) -> bool {
+    pub(super) fn is_like(&self, failure: &Failure) -> bool {
         let other = RecordedFailure::from(failure);
         let same_words = wording(&self.message) == wording(&other.message);
         self.kind == other.kind

@@ -3,7 +3,7 @@
 //! An edit moves a choice in two ways: a spawn before a task changes that task's identity, and an
 //! await or a draw before a step changes that step's number.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::choices::{KnownTask, Schedule, mentions, named_tasks};
 use crate::search::{Change, Deviation, Rng};
@@ -18,27 +18,27 @@ pub(super) fn scripts(
     limit: usize,
 ) -> Vec<Vec<Deviation>> {
     let recorded = schedule.deviations();
-    let kin: BTreeMap<u64, (i64, Vec<u64>)> = schedule
-        .tasks
-        .iter()
-        .map(|old| {
-            let alike = |new: &&KnownTask| new.name == old.name && new.file == old.file;
-            let kin = tasks.iter().filter(alike).map(|new| new.task).collect();
-            (old.task, (old.rank as i64, kin))
-        })
-        .collect();
-    let relative = |task: u64, offset: i64| {
-        let (rank, kin) = kin.get(&task)?;
+    let named = Vec::from_iter(named_tasks(&recorded));
+    // For each of those: its rank when it was recorded, and today's tasks of its name and file.
+    let kin_of = |task: &u64| {
+        let old = schedule.tasks.iter().find(|old| old.task == *task)?;
+        let alike = |new: &&KnownTask| new.name == old.name && new.file == old.file;
+        let kin: Vec<_> = tasks.iter().filter(alike).map(|new| new.task).collect();
+        Some((old.rank as i64, kin))
+    };
+    let kin: Vec<_> = named.iter().map(kin_of).collect();
+    let relative = |index: usize, offset: i64| {
+        let (rank, kin) = kin[index].as_ref()?;
         kin.get(usize::try_from(rank.checked_add(offset)?).ok()?)
     };
-    let named = named_tasks(&recorded);
     // For each task: which of its kin takes its place, if any, and how far its steps move.
     let moved = |change: &mut dyn FnMut(u64) -> (Option<i64>, i64)| {
-        let moves: BTreeMap<_, _> = named.iter().map(|&task| (task, change(task))).collect();
+        let moves: Vec<_> = named.iter().map(|&task| change(task)).collect();
         let mut script = recorded.clone();
         for (task, step) in mentions(&mut script) {
-            let (offset, shift) = moves[task];
-            let heir = offset.and_then(|offset| relative(*task, offset));
+            let index = named.partition_point(|other| other < task);
+            let (offset, shift) = moves[index];
+            let heir = offset.and_then(|offset| relative(index, offset));
             *task = *heir.unwrap_or(task);
             if let Some(step) = step {
                 *step = step.saturating_add_signed(shift);
@@ -49,7 +49,7 @@ pub(super) fn scripts(
 
     let outward = || (0..=REACH).flat_map(|distance| [distance, -distance]);
     let renamed = outward().map(|offset| moved(&mut |_| (Some(offset), 0)));
-    let shifted = outward().flat_map(|shift| {
+    let shifted = outward().filter(|&shift| shift != 0).flat_map(|shift| {
         let one_each = named
             .iter()
             .map(move |&only| moved(&mut |task| (None, if task == only { shift } else { 0 })));
@@ -65,7 +65,8 @@ pub(super) fn scripts(
         script
     });
 
-    let mut seen = BTreeSet::from([recorded.clone()]);
+    let mut seen = BTreeSet::new();
+    seen.insert(recorded.clone());
     let all = renamed.chain(shifted).chain(mixed);
     all.filter(|script| seen.insert(script.clone()))
         .take(limit)

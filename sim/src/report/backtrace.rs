@@ -4,7 +4,7 @@ use std::backtrace::Backtrace;
 use std::path::{Path, PathBuf};
 
 use super::Failure;
-use super::text::short_site;
+use super::site::short_site;
 use crate::isolation;
 use crate::world::current;
 

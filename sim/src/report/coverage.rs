@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::text::{counted, short_site};
+use super::site::short_site;
+use super::text::counted;
 use super::{Failure, FailureKind};
 
 /// How often one label of [`sometimes!`](crate::sometimes) was reached.

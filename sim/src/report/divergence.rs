@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::text::{Escaped, short_site};
+use super::site::short_site;
+use super::text::Escaped;
 use super::{Event, EventKind};
 
 /// Where two runs part.

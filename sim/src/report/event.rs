@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Fingerprint;
-use super::text::{Escaped, short_site};
+use super::site::short_site;
+use super::text::Escaped;
 
 /// A line of a trace shows this much of a message, though its event may hold more.
 const MAX_SEND_BYTES: usize = 140;
@@ -149,7 +150,7 @@ impl Event {
     }
 
     /// The task, as a trace names it.
-    pub fn actor(&self) -> String {
+    pub(super) fn actor(&self) -> String {
         match (self.task, self.task_name.as_str()) {
             (0, _) => "world".into(),
             (number, "") => format!("task {number}"),

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::text::{counted, short_site};
+use super::site::short_site;
+use super::text::counted;
 use super::{Divergence, Event, EventKind, Run};
 use crate::search::{Change, Deviation, Step};
 

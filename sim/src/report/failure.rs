@@ -134,7 +134,7 @@ impl fmt::Display for TaskLabel {
         write!(
             f,
             " (spawned at {})",
-            super::text::short_site(&self.spawned_at)
+            super::site::short_site(&self.spawned_at)
         )
     }
 }

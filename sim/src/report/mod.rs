@@ -9,7 +9,8 @@ mod failure;
 pub(crate) mod logs;
 mod queue;
 pub(crate) mod record;
-pub(crate) mod text;
+pub(crate) mod site;
+mod text;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -23,7 +24,8 @@ pub use divergence::Divergence;
 pub use event::{Event, EventKind};
 pub use failure::{Failure, FailureKind, TaskLabel, WaitingTask};
 pub use queue::{Queue, QueuedTask};
-pub use text::{Escaped, short_site};
+pub use site::short_site;
+pub use text::Escaped;
 
 use crate::replay::{ReplayFile, Replayed};
 use crate::search::{Deviation, Opening};
@@ -216,7 +218,7 @@ impl Report {
     }
 
     /// Whether the sweep failed as a whole, because no seed reached a `sometimes!`.
-    pub fn is_unreached(&self) -> bool {
+    pub(crate) fn is_unreached(&self) -> bool {
         self.failure()
             .is_some_and(|failure| failure.kind == FailureKind::Unreached)
     }

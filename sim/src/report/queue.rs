@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::TaskLabel;
-use super::text::{Escaped, short_site};
+use super::site::short_site;
+use super::text::Escaped;
 
 /// A [`Resource`](crate::load::Resource) for which tasks had to queue.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ use std::io::{self, BufRead};
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::site::spelt;
 use super::{Event, EventKind, Failure, FailureKind, Fingerprint, Run, Sometimes};
 use crate::margins::Tallying;
 use crate::search::{Deviation, Opening, Step};
@@ -310,7 +311,7 @@ impl World {
     ) {
         if self.recorder.wants(kind) {
             match site {
-                Some(site) => self.trace_at(kind, site, link, value, text),
+                Some(site) => self.trace_at(kind, spelt(site), link, value, text),
                 None => self.trace_at(kind, &"", link, value, text),
             }
         }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, Write as _};
 
-use super::{Event, EventKind, Failure, FailureKind, Outcome, Report, Run, Shrunk};
+use super::{Event, EventKind, Failure, FailureKind, Outcome, Report, Run, Shrunk, short_site};
 
 const LAST_EVENTS: usize = 12;
 const LISTED_CHOICES: usize = 20;
@@ -26,21 +26,6 @@ impl Display for Escaped<'_> {
             }
         })
     }
-}
-
-/// Cuts the path of cargo's source cache from a dependency's file.
-pub fn short_site(site: &str) -> &str {
-    // A plain test that builds a runtime is swept from outside, so its task has no line of its own.
-    if site.contains("/isolation/sealed/worker.rs") {
-        return "the start of main";
-    }
-
-    let cached = ["/registry/src/", "/git/checkouts/"]
-        .iter()
-        .find_map(|cache| site.split_once(cache));
-    cached
-        .and_then(|(_, rest)| rest.split_once('/'))
-        .map_or(site, |(_, rest)| rest)
 }
 
 /// "1 step", or "2 steps".

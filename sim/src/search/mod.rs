@@ -148,12 +148,12 @@ impl FromStr for StrategyName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<StrategyName, String> {
-        crate::sweep::options::one_of(StrategyName::ALL, text)
+        crate::sweep::values::one_of(StrategyName::ALL, text)
     }
 }
 
 impl fmt::Display for StrategyName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(crate::sweep::options::name_of(StrategyName::ALL, self))
+        f.write_str(crate::sweep::values::name_of(StrategyName::ALL, self))
     }
 }

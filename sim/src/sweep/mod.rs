@@ -7,12 +7,14 @@ pub(crate) mod entry;
 pub(crate) mod examine;
 mod exhaustive;
 pub(crate) mod job;
-pub(crate) mod options;
+mod options;
 mod pilot;
 pub(crate) mod reduce;
 mod replay_command;
 pub(crate) mod runner;
 pub(crate) mod scan;
+mod shard;
+pub(crate) mod values;
 
 use std::fmt;
 
@@ -20,7 +22,9 @@ pub use builder::Sim;
 pub(crate) use builder::libtest_name;
 pub use count::FailureCount;
 pub use job::TestResult;
-pub use options::{DEFAULTS_VARIABLE, Isolation, Options, Settings, Shard, parse_seed};
+pub use options::{DEFAULTS_VARIABLE, Isolation, Options, Settings};
+pub use shard::Shard;
+pub use values::parse_seed;
 
 /// Why a sweep could not be carried out. A failing test is not an error, but a [`Report`](crate::Report).
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

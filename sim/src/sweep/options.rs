@@ -1,13 +1,12 @@
 //! A sweep's options. One parser serves the test attribute, the environment and the CLI.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Error;
+use super::values::{clean, duration, flag, one_of, parse_seed, positive, size, workers};
+use super::{Error, Shard};
 use crate::load::{Slowdown, Tail};
 use crate::search::StrategyName;
 
@@ -33,51 +32,6 @@ const ISOLATIONS: &[(&str, Isolation)] = &[
     ("thread", Isolation::Thread),
     ("off", Isolation::Off),
 ];
-
-/// One of `count` parts of a sweep, written `index/count` and counted from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shard {
-    index: u64,
-    count: u64,
-}
-
-impl Shard {
-    /// Which part this is, from 1.
-    pub fn index(self) -> u64 {
-        self.index
-    }
-
-    /// How many parts there are.
-    pub fn count(self) -> u64 {
-        self.count
-    }
-
-    /// This shard's part of the positions from 0 to `total`.
-    pub fn of(self, total: u64) -> std::ops::Range<u64> {
-        let edge = |index: u64| (total as u128 * index as u128 / self.count as u128) as u64;
-        edge(self.index - 1)..edge(self.index)
-    }
-}
-
-impl FromStr for Shard {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Shard, String> {
-        let parts = text.split_once('/').and_then(|(index, count)| {
-            Some((index.trim().parse().ok()?, count.trim().parse().ok()?))
-        });
-        match parts {
-            Some((index, count)) if (1..=count).contains(&index) => Ok(Shard { index, count }),
-            _ => Err("expected I/N with I from 1 to N, such as 2/4".into()),
-        }
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.index, self.count)
-    }
-}
 
 /// The options that decide what a run does. With the test and the seed, they are all that does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -191,8 +145,6 @@ const NOT_REPLAYED: &[&str] = &[
 /// Holds a JSON object of options as text, which give way to those that a test's code sets.
 /// `cargo dejasim` passes a manifest's defaults in it.
 pub const DEFAULTS_VARIABLE: &str = "DEJASIM_DEFAULTS";
-
-const MAX_WORKERS: u64 = 1024;
 
 type Setter = fn(&mut Options, &str) -> Result<(), String>;
 
@@ -346,88 +298,4 @@ impl Options {
             part.end - part.start,
         )
     }
-}
-
-fn clean(text: &str) -> &str {
-    text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
-}
-
-/// Reads a seed: an unsigned 64-bit number, in decimal or after `0x` in hex.
-pub fn parse_seed(text: &str) -> Result<u64, String> {
-    let digits = clean(text).replace('_', "").to_ascii_lowercase();
-    let parsed = match digits.strip_prefix("0x") {
-        Some(hex) => u64::from_str_radix(hex, 16),
-        None => digits.parse(),
-    };
-    parsed.map_err(|why| format!("{why}; expected an unsigned 64-bit number, in decimal or 0x hex"))
-}
-
-fn positive(text: &str) -> Result<u64, String> {
-    parse_seed(text)
-        .ok()
-        .filter(|&number| number > 0)
-        .ok_or_else(|| "expected a whole number, 1 or more".into())
-}
-
-fn workers(text: &str) -> Result<usize, String> {
-    let workers = positive(text)
-        .ok()
-        .filter(|&workers| workers <= MAX_WORKERS);
-    workers
-        .map(|workers| workers as usize)
-        .ok_or_else(|| format!("expected a whole number from 1 to {MAX_WORKERS}"))
-}
-
-fn flag(text: &str) -> Result<bool, String> {
-    one_of(
-        &[
-            ("true", true),
-            ("false", false),
-            ("1", true),
-            ("0", false),
-            ("yes", true),
-            ("no", false),
-            ("on", true),
-            ("off", false),
-        ],
-        text,
-    )
-}
-
-pub(crate) fn duration(text: &str) -> Result<Duration, String> {
-    humantime::parse_duration(&text.to_lowercase())
-        .map_err(|why| format!("{why}; expected a duration such as 50ms or 2s"))
-}
-
-fn size(text: &str) -> Result<u64, String> {
-    let (digits, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let shift = one_of(&[("MB", 20), ("MiB", 20), ("GB", 30), ("GiB", 30)], unit).ok();
-    let bytes = positive(digits)
-        .ok()
-        .zip(shift)
-        .and_then(|(count, shift)| count.checked_mul(1 << shift));
-    bytes.ok_or_else(|| "expected a size such as 512MB or 4GB".into())
-}
-
-pub(crate) fn one_of<T: Copy>(choices: &[(&str, T)], text: &str) -> Result<T, String> {
-    let found = choices
-        .iter()
-        .find(|(name, _)| name.eq_ignore_ascii_case(clean(text)));
-    found.map(|&(_, value)| value).ok_or_else(|| {
-        format!(
-            "expected one of {}",
-            choices
-                .iter()
-                .map(|&(name, _)| name)
-                .collect::<Vec<_>>()
-                .join(", ")
-        )
-    })
-}
-
-pub(crate) fn name_of<T: PartialEq>(choices: &[(&'static str, T)], value: &T) -> &'static str {
-    choices
-        .iter()
-        .find(|(_, known)| known == value)
-        .map_or("", |&(name, _)| name)
 }

@@ -7,7 +7,7 @@ use super::Options;
 use crate::replay::REPLAY_VARIABLE;
 
 /// Quotes `word` for a POSIX shell, if it needs it.
-pub(crate) fn quote(word: &str) -> Cow<'_, str> {
+fn quote(word: &str) -> Cow<'_, str> {
     if !word.is_empty()
         && word
             .chars()

@@ -141,7 +141,7 @@ impl FromStr for Tail {
     fn from_str(text: &str) -> Result<Tail, String> {
         let times = text
             .split(',')
-            .map(|time| crate::sweep::options::duration(time.trim()));
+            .map(|time| crate::sweep::values::duration(time.trim()));
         match times.collect::<Result<Vec<_>, _>>()?[..] {
             [p50, p99, max] => Tail::checked(p50, p99, max),
             _ => Err("expected p50,p99,maximum, such as 1ms,20ms,100ms".into()),

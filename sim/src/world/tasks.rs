@@ -10,6 +10,7 @@ use super::waker::{MAX_TASKS, TaskRef};
 use super::{Phase, Site, World};
 use crate::isolation::prefetch;
 use crate::report::record::mix;
+use crate::report::site::spelt;
 use crate::report::{EventKind, TaskLabel};
 
 /// The slot of no task.
@@ -263,7 +264,7 @@ impl World {
             number: task.number,
             name: task.name.as_deref().map(str::to_owned),
             node: (task.node != 0).then(|| self.nodes[task.node as usize].name.to_string()),
-            spawned_at: task.site.to_string(),
+            spawned_at: spelt(task.site).to_string(),
         }
     }
 
@@ -273,7 +274,11 @@ impl World {
             .tasks
             .iter()
             .filter(|(_, task)| task.state != State::Gone && keep(task));
-        let mut slots: Vec<u32> = living.map(|(slot, _)| slot as u32).collect();
+        self.oldest_first(living.map(|(slot, _)| slot as u32).collect())
+    }
+
+    /// Apart from `living`, so that the sort is compiled once.
+    fn oldest_first(&self, mut slots: Vec<u32>) -> Vec<u32> {
         slots.sort_unstable_by_key(|&slot| self.tasks[slot as usize].number);
         slots
     }

@@ -4,16 +4,17 @@
 
 use std::ffi::c_int;
 use std::io::Write as _;
-use std::panic::Location;
 use std::rc::Rc;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::mailbox::{self, Mailbox};
 use super::{crash, heap, image, kernel, stacks, stand_ins, startup, thread_locals, trap};
 use crate::report::record::{Verdict, pad};
+use crate::report::site::START_OF_MAIN;
 use crate::report::{EventKind, Failure, FailureKind, Fingerprint, logs};
 use crate::sweep::job::{Job, Plan, Test, run_seed};
 use crate::sweep::runner::run_here;
@@ -28,6 +29,11 @@ pub struct Greeting {
     pub heap_size: u64,
     pub always_fork: bool,
     pub under_debugger: bool,
+}
+
+/// As text, like all the engine's JSON: reading bytes would compile each parser a second time.
+fn parse<T: DeserializeOwned>(json: &[u8]) -> T {
+    serde_json::from_str(&String::from_utf8_lossy(json)).expect("it comes from the same binary")
 }
 
 fn greeting() -> &'static Greeting {
@@ -49,7 +55,7 @@ fn greeting() -> &'static Greeting {
             bytes
         };
         let length = usize::from_le_bytes(read(8).try_into().expect("eight bytes were read"));
-        serde_json::from_slice(&read(length)).expect("the greeting comes from the same binary")
+        parse(&read(length))
     })
 }
 
@@ -68,7 +74,7 @@ pub fn serve_whole_program(main: fn()) -> ! {
     let name = greeting().thread_name.clone().unwrap_or_default();
     serve(Test {
         name,
-        site: Location::caller(),
+        site: START_OF_MAIN,
         body: Test::body(move || async move {
             // Synchronous code has no poll that would refill a budget.
             crate::ext::with_budget(|budget| *budget = u32::MAX);
@@ -234,7 +240,7 @@ fn run_seeds(test: &Test, mailbox: &'static Mailbox, always_fork: bool) {
 fn plan(mailbox: &Mailbox) -> Plan {
     match mailbox.plan() {
         [] => Plan::default(),
-        json => serde_json::from_slice(json).expect("the plan comes from the same binary"),
+        json => parse(json),
     }
 }
 
