@@ -54,6 +54,10 @@ pub(crate) fn sweeps_main() -> bool {
 pub(crate) enum Launch {}
 
 impl Launch {
+    pub fn with_heap(&self, _: u64) -> Launch {
+        match *self {}
+    }
+
     pub fn allows_parallel_seeds(&self) -> bool {
         match *self {}
     }

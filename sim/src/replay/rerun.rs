@@ -145,7 +145,7 @@ fn record(
 
 /// One replay of one file.
 struct Rerun<'a> {
-    lab: &'a Lab<'a>,
+    lab: Lab<'a>,
     runner: Box<dyn Runner>,
     /// The caller's options, with the file's settings.
     options: Options,
@@ -166,9 +166,13 @@ impl<'a> Rerun<'a> {
         path: &Path,
         file: &'a ReplayFile,
     ) -> Result<Rerun<'a>, Error> {
+        let lab = Lab {
+            launch: (lab.launch.as_ref()).map(|it| it.with_heap(file.options.max_memory)),
+            ..*lab
+        };
         Ok(Rerun {
-            lab,
             runner: lab.runner()?,
+            lab,
             options: Options {
                 settings: file.options,
                 seed: Some(file.seed),
@@ -272,7 +276,7 @@ impl<'a> Rerun<'a> {
         };
         let (mut failed, tried) = (None, &mut self.replayed.schedules_tried);
         let workers = self.lab.workers(&self.options);
-        scan::scan(self.lab, &job, &Plan::default(), workers, &mut |run| {
+        scan::scan(&self.lab, &job, &Plan::default(), workers, &mut |run| {
             (*tried, seeds.start) = (*tried + 1, seeds.start + 1);
             failed = run.failure.is_some().then_some(run);
         })?;
@@ -300,8 +304,8 @@ impl<'a> Rerun<'a> {
 
     fn prove(&self, finding: &Finding) -> Result<Run, Error> {
         match &finding.script {
-            Some(script) => reduce::trace_script(self.lab, &finding.run, &self.options, script),
-            None => examine::prove(self.lab, &self.options, &finding.run),
+            Some(script) => reduce::trace_script(&self.lab, &finding.run, &self.options, script),
+            None => examine::prove(&self.lab, &self.options, &finding.run),
         }
     }
 
@@ -312,7 +316,7 @@ impl<'a> Rerun<'a> {
             && self.options.shrink
             && proof.failure.as_ref().is_some_and(|it| !it.kind.is_slow())
             && let Some(shrunk) =
-                reduce::shrink(self.lab, &mut *self.runner, &self.options, &proof)?
+                reduce::shrink(&self.lab, &mut *self.runner, &self.options, &proof)?
             && shrunk.run.deviations.len() <= MAX_STORED_CHOICES
         {
             finding.script = Some(shrunk.run.deviations.clone());
@@ -324,8 +328,14 @@ impl<'a> Rerun<'a> {
         report.outcome = Outcome::of(&finding.run, &proof);
         if report.outcome == Outcome::Failed {
             let (file, script) = (self.file, finding.script.as_deref());
-            report.recording =
-                record(self.lab, file.options, &proof, script, test, file.seeds_run)?;
+            report.recording = record(
+                &self.lab,
+                file.options,
+                &proof,
+                script,
+                test,
+                file.seeds_run,
+            )?;
             if script.is_some() {
                 self.replayed.explanation = proof.explain();
             }

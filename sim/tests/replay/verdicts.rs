@@ -127,3 +127,14 @@ fn a_version_1_file_still_reproduces() {
     let file = ReplayFile::parse(VERSION_1.as_bytes()).unwrap();
     assert_eq!(replay(&file, Edit::None).0.verdict, Verdict::Reproduced);
 }
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
+fn the_limit_on_memory_comes_from_the_file_too() {
+    let hoard = || async { drop(std::hint::black_box(Vec::<u8>::with_capacity(100 << 20))) };
+    let tight = Sim::new().seeds(1).option("max_memory", "32MB");
+    let file = tight.sweep(hoard).unwrap().recording.unwrap();
+    let report = Sim::new().replay(file_with(file.to_json())).sweep(hoard);
+    let replayed = report.unwrap().replayed.unwrap();
+    assert_eq!(replayed.verdict, Verdict::Reproduced);
+}

@@ -10,6 +10,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command};
+use std::sync::Arc;
 
 use super::mailbox::{Envelope, MAX_PLAN_SIZE};
 use super::worker::Greeting;
@@ -25,15 +26,23 @@ use crate::sweep::{Error, Isolation, Options};
 const SHOWN_OUTPUT: u64 = 4096;
 
 /// How to start a worker for one sweep.
+#[derive(Clone)]
 pub(crate) struct Launch {
     role: &'static str,
     arguments: Vec<OsString>,
     greeting: Greeting,
     /// Takes what workers print before they serve, and is the file that they lock.
-    output: File,
+    output: Arc<File>,
 }
 
 impl Launch {
+    /// The same for runs with another `max_memory`, since a worker maps its heap once.
+    pub fn with_heap(&self, heap_size: u64) -> Launch {
+        let mut launch = self.clone();
+        launch.greeting.heap_size = heap_size;
+        launch
+    }
+
     /// Without the trap, seeds that use real files could not be made to take turns.
     pub fn allows_parallel_seeds(&self) -> bool {
         !self.greeting.under_debugger && trap::is_available()
@@ -106,7 +115,7 @@ pub(crate) fn launch(
         role,
         arguments,
         greeting,
-        output: memory_file().map_err(failed("make a file for the workers' output"))?,
+        output: Arc::new(memory_file().map_err(failed("make a file for the workers' output"))?),
     }))
 }
 
