@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use clap::Args;
 use dejasim::Report;
 use dejasim::replay::{Build, REPLAY_VARIABLE, ReplayFile, write_atomically};
 
@@ -62,6 +63,21 @@ pub fn command(verb: &str, file: &Path, args: &CargoArgs) -> String {
     let mut words = vec![shell::from_here(file).display().to_string()];
     words.extend(args.setup_arguments());
     shell::command(verb, &words)
+}
+
+/// The arguments of every verb that takes a replay file.
+#[derive(Args)]
+pub struct ReplayArgs {
+    /// A replay file, which a failing test writes under target/dejasim/replays
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub cargo: CargoArgs,
+}
+
+impl ReplayArgs {
+    pub fn build(&self) -> Result<Replay> {
+        Replay::build(&self.file, self.cargo.clone())
+    }
 }
 
 /// A replay file, and the project built as it asks.

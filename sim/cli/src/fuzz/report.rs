@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{Campaign, Tally};
 use crate::output::{Printer, json, text};
 use crate::run::Verdict;
-use crate::shell::{self, BAD, DOUBTFUL, GOOD};
+use crate::shell::{self, BAD, GOOD};
 
 /// How often a log that is not a terminal gets a line.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
@@ -156,13 +156,7 @@ fn test_line(tally: &Tally) -> String {
     let (label, style) = match (tally.findings.first(), &tally.passed) {
         (Some(finding), _) => text::label(finding.example.outcome),
         (None, Some(_)) => text::label(Outcome::Passed),
-        (None, None) => {
-            return shell::headed(
-                DOUBTFUL,
-                "UNFINISHED",
-                format_args!("[{:9}] {}", "", tally.case.test.title()),
-            );
-        }
+        (None, None) => return text::untimed("UNFINISHED", tally.case.test.title()),
     };
     let extent = match tally.seeds_run {
         0 => "not simulated".into(),

@@ -118,10 +118,9 @@ impl Printer {
                 shell::count(plan.cases.len(), "test"),
             ));
             for (test, reason) in &plan.skipped {
-                self.say(shell::headed(
-                    DOUBTFUL,
+                self.say(text::untimed(
                     "SKIP",
-                    format_args!("[{:9}] {} ({reason})", "", test.title()),
+                    format_args!("{} ({reason})", test.title()),
                 ));
             }
         }

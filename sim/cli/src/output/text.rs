@@ -1,6 +1,6 @@
 //! Results as a user reads them.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 use std::time::Duration;
 
 use anstyle::Style;
@@ -29,6 +29,11 @@ pub fn label(outcome: Outcome) -> (&'static str, Style) {
         .find(|(known, ..)| *known == outcome)
         .expect("all are listed");
     (label, *style)
+}
+
+/// A line for a test that has no time to show.
+pub fn untimed(label: &str, rest: impl Display) -> String {
+    shell::headed(DOUBTFUL, label, format_args!("[{:9}] {rest}", ""))
 }
 
 pub fn clock(duration: Duration) -> String {

@@ -1,14 +1,11 @@
 //! `cargo dejasim keep`
 
-use std::path::PathBuf;
-
 use anyhow::{Context, Result};
 use clap::Args;
 use dejasim::replay::KEPT_FOLDER;
 
 use super::Status;
-use crate::cargo::CargoArgs;
-use crate::replay::Replay;
+use crate::replay::ReplayArgs;
 use crate::shell;
 
 /// Keep a failure in the repository, where it runs before its test's seeds from then on
@@ -16,15 +13,13 @@ use crate::shell;
 #[command(after_help = "Example:
   cargo dejasim keep target/dejasim/replays/FILE.json")]
 pub struct Keep {
-    /// A replay file, which a failing test writes under target/dejasim/replays
-    file: PathBuf,
     #[command(flatten)]
-    cargo: CargoArgs,
+    source: ReplayArgs,
 }
 
 impl Keep {
     pub fn run(self) -> Result<Status> {
-        let replay = Replay::build(&self.file, self.cargo)?;
+        let replay = self.source.build()?;
         let test = replay.test()?;
         let mut file = replay.file.clone();
         // The file's name comes from these, so they are the project's own words and not the file's.

@@ -1,15 +1,13 @@
 //! `cargo dejasim replay`
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use clap::Args;
 use dejasim::Outcome;
 
 use super::Status;
-use crate::cargo::CargoArgs;
 use crate::output::{Format, Printer, text};
-use crate::{debugger, replay, shell};
+use crate::replay::ReplayArgs;
+use crate::{debugger, shell};
 
 /// Run the failure in a replay file again, and say what became of it
 #[derive(Args)]
@@ -21,8 +19,6 @@ Exit status:
   1  the test fails, as recorded or in another way
   2  the file cannot be read, its test is unknown, or the build failed")]
 pub struct Replay {
-    /// A replay file, which a failing test writes under target/dejasim/replays
-    file: PathBuf,
     /// With `json`, one object on stdout, and all text on stderr
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
@@ -30,12 +26,12 @@ pub struct Replay {
     #[arg(long, value_name = "COMMAND")]
     debugger: Option<String>,
     #[command(flatten)]
-    cargo: CargoArgs,
+    source: ReplayArgs,
 }
 
 impl Replay {
     pub fn run(self) -> Result<Status> {
-        let replay = replay::Replay::build(&self.file, self.cargo)?;
+        let replay = self.source.build()?;
         if let Some(debugger) = &self.debugger {
             let case = replay.case()?.with("seed", replay.file.seed);
             return debugger::exec(debugger, &[case], Some(&replay.path));

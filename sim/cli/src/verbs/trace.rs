@@ -8,9 +8,8 @@ use clap::Args;
 use dejasim::{Divergence, Event, Report, Run};
 
 use super::{Status, duration, view};
-use crate::cargo::CargoArgs;
 use crate::output::{Format, Printer};
-use crate::replay::Replay;
+use crate::replay::{Replay, ReplayArgs};
 use crate::timeline::{self, Cast};
 
 /// How many events are shown on each side of a difference.
@@ -24,8 +23,6 @@ const CONTEXT: usize = 6;
   cargo dejasim trace FILE --diff                   where it parts from the nearest passing run
   cargo dejasim trace FILE --chrome trace.json      for ui.perfetto.dev")]
 pub struct Trace {
-    /// A replay file, which a failing test writes under target/dejasim/replays
-    file: PathBuf,
     /// Take the nearest passing run, in place of the failing one
     #[arg(long, conflicts_with = "diff")]
     passing: bool,
@@ -41,7 +38,7 @@ pub struct Trace {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    cargo: CargoArgs,
+    source: ReplayArgs,
 }
 
 #[derive(Args)]
@@ -64,17 +61,19 @@ struct Selection {
 impl Trace {
     pub fn run(self) -> Result<Status> {
         let traced = |file| -> Result<Report> {
-            let replay = Replay::build(file, self.cargo.clone())?;
+            let replay = Replay::build(file, self.source.cargo.clone())?;
             let report = replay.run(true)?.report().cloned();
             Ok(report.expect("a replay has a report"))
         };
-        let report = traced(&self.file)?;
+        let report = traced(&self.source.file)?;
         let printer = Printer::new(self.format);
         let run = pick(&report, self.passing)?;
         match (&self.diff, &self.chrome) {
             (Some(Some(other)), _) => compare(run, pick(&traced(other)?, false)?, &printer),
             (Some(None), _) => compare(run, pick(&report, true)?, &printer),
-            (None, Some(out)) => return view::export(&self.file, out, &timeline::chrome(run)),
+            (None, Some(out)) => {
+                return view::export(&self.source.file, out, &timeline::chrome(run));
+            }
             (None, None) => {
                 let mut run = run.clone();
                 self.selection.apply(&mut run.trace)?;

@@ -7,8 +7,7 @@ use clap::Args;
 use dejasim::replay::write_atomically;
 
 use super::Status;
-use crate::cargo::CargoArgs;
-use crate::replay::Replay;
+use crate::replay::ReplayArgs;
 use crate::{shell, timeline};
 
 /// Write a failure's timeline as one self-contained HTML page
@@ -16,26 +15,24 @@ use crate::{shell, timeline};
 #[command(after_help = "Example:
   cargo dejasim view target/dejasim/replays/FILE.json --out failure.html")]
 pub struct View {
-    /// A replay file, which a failing test writes under target/dejasim/replays
-    file: PathBuf,
     /// Where to write the page [default: under target/dejasim/pages]
     #[arg(short, long, value_name = "PAGE")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    cargo: CargoArgs,
+    source: ReplayArgs,
 }
 
 impl View {
     pub fn run(self) -> Result<Status> {
-        let replay = Replay::build(&self.file, self.cargo)?;
+        let replay = self.source.build()?;
         let project = &replay.session.project;
         let page = timeline::page(&replay.run(true)?, project.root());
         let out = self.out.unwrap_or_else(|| {
-            let name = Path::new(self.file.file_name().unwrap_or_default());
+            let name = Path::new(replay.path.file_name().unwrap_or_default());
             let pages = project.folder.as_std_path().join("pages");
             pages.join(name.with_extension("html"))
         });
-        export(&self.file, &out, &page)
+        export(&replay.path, &out, &page)
     }
 }
 
