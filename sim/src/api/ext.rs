@@ -145,6 +145,13 @@ pub fn preemption_point() {
     blocking::preemption_point();
 }
 
+/// Tells the strategy that this step uses something that other tasks share, so that its order among
+/// theirs matters. A [`preemption_point`] and [`poll_budget`] say so too.
+#[inline]
+pub fn touch_shared() {
+    current::try_with(|world| world.has_acted = true);
+}
+
 /// Lets a task change whether it is preemptible, and returns what it was.
 pub fn set_preemptible(preemptible: bool) -> bool {
     let swap = |task: &mut crate::world::tasks::Task| {
@@ -159,6 +166,7 @@ pub fn set_preemptible(preemptible: bool) -> bool {
 /// that is always ready cannot keep other tasks and the clock from moving.
 #[inline]
 pub fn poll_budget(cx: &mut Context<'_>) -> Poll<()> {
+    touch_shared();
     if with_budget(|budget| budget.checked_sub(1).map(|left| *budget = left).is_some())
         .unwrap_or(true)
     {

@@ -54,6 +54,9 @@ pub struct Runnable {
     pub at: Step,
     /// Where it was spawned.
     pub site: Site,
+    /// Whether it has used anything that other tasks can see since its last step began. It may also
+    /// have done so unnoticed, through an atomic for instance.
+    pub has_acted: bool,
     pub(crate) slot: u32,
 }
 

@@ -88,6 +88,8 @@ pub(crate) struct World {
     pub current: u32,
     /// How many always-ready operations the current poll may still do before it has to yield.
     pub budget: u32,
+    /// Whether the current step has used a lock, a channel or another task.
+    pub has_acted: bool,
 
     pub strategy: Box<dyn Strategy>,
     pub chooser: Chooser,
@@ -140,6 +142,7 @@ impl World {
             spawned: 0,
             current: tasks::NONE,
             budget: 0,
+            has_acted: false,
             strategy,
             stalls: load::Stalls::new(&settings, &mut chooser.rng),
             resources: Default::default(),

@@ -68,6 +68,7 @@ impl World {
                 step: task.point,
             },
             site: task.site,
+            has_acted: self.has_acted,
         }
     }
 
@@ -87,6 +88,7 @@ impl World {
                 step: task.point,
             },
             site: task.site,
+            has_acted: self.has_acted,
         };
         self.strategy.wake(runnable, &mut self.chooser.rng);
     }
@@ -208,7 +210,9 @@ impl World {
         }
         let task = &mut self.tasks[slot as usize];
         task.state = State::Running;
-        if task.suspension != Some(Suspension::Interrupted) {
+        // A poll that was interrupted goes on with the operation that it had come to.
+        self.has_acted = task.suspension == Some(Suspension::Interrupted);
+        if !self.has_acted {
             self.budget = BUDGET;
             task.wait = None;
         }
@@ -265,6 +269,7 @@ impl World {
             .get(slot as usize)
             .is_some_and(|task| task.preemptible);
         if !allowed || self.stop || self.groups.interrupted >= MAX_INTERRUPTED {
+            self.has_acted = true;
             return false;
         }
         let runnable = self.runnable(slot);
@@ -284,6 +289,7 @@ impl World {
         task.point += 1;
         task.draws = 0;
         self.last.step = task.point;
+        self.has_acted = true;
         self.stalls.enabled() && self.stall(slot)
     }
 }

@@ -137,6 +137,7 @@ impl World {
 
     pub fn spawn(&mut self, spawn: Spawn, body: BoxedBody) -> (TaskRef, u64) {
         self.spawned += 1;
+        self.has_acted = true;
         let number = self.spawned;
         let mut layer_state = spawn.layer_state;
         let (identity, parent_node) = match self.tasks.get_mut(self.current as usize) {
@@ -205,6 +206,7 @@ impl World {
 
     #[inline]
     pub fn wake(&mut self, handle: TaskRef) {
+        self.has_acted |= handle.slot() != self.current;
         if let Some(task) = self.find(handle) {
             task.woken = true;
             if task.state == State::Idle {

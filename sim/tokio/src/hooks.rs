@@ -32,6 +32,11 @@ fn dejasim_tokio_preempt() {
     ext::preemption_point();
 }
 
+#[unsafe(no_mangle)]
+fn dejasim_tokio_touch_shared() {
+    ext::touch_shared();
+}
+
 /// `None` is no limit.
 #[unsafe(no_mangle)]
 fn dejasim_tokio_budget() -> Option<u8> {

@@ -7,6 +7,25 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use cargo_metadata::semver::Version;
 
+/// Operations on shared things that do not pass through `poll_proceed`.
+const NEVER_WAITING: &[(&str, &str)] = &[
+    ("sync/batch_semaphore.rs", "fn release("),
+    ("sync/batch_semaphore.rs", "fn try_acquire("),
+    ("sync/broadcast.rs", "pub fn send("),
+    ("sync/broadcast.rs", "pub fn subscribe("),
+    ("sync/broadcast.rs", "pub fn try_recv("),
+    ("sync/mpsc/chan.rs", "fn try_recv("),
+    ("sync/mpsc/unbounded.rs", "pub fn send("),
+    ("sync/notify.rs", "pub fn notify_one("),
+    ("sync/notify.rs", "pub fn notify_waiters("),
+    ("sync/oneshot.rs", "pub fn send("),
+    ("sync/oneshot.rs", "pub fn try_recv("),
+    ("sync/watch.rs", "pub fn borrow("),
+    ("sync/watch.rs", "pub fn borrow_and_update("),
+    ("sync/watch.rs", "pub fn send_if_modified<"),
+    ("sync/watch.rs", "pub fn subscribe("),
+];
+
 /// Hooks the unedited source of tokio `version` in the folder `copy`.
 pub fn apply(copy: &Path, version: &Version) -> anyhow::Result<()> {
     let coop = if version.minor < 44 {
@@ -73,7 +92,10 @@ pub fn apply(copy: &Path, version: &Version) -> anyhow::Result<()> {
             Edit::Replace("crate::time::timeout(", "crate::dejasim::timeout("),
         ),
     ];
-    for (file, edit) in edits {
+    let touches = NEVER_WAITING
+        .iter()
+        .map(|&(file, anchor)| (file, Edit::Open(anchor, "crate::dejasim::touch_shared();")));
+    for (file, edit) in edits.into_iter().chain(touches) {
         edit.apply(&copy.join("src").join(file)).with_context(|| {
             format!(
                 "cannot hook src/{file} of tokio {version}; update cargo-dejasim, or lock an \
