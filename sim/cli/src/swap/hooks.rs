@@ -58,7 +58,20 @@ pub fn apply(copy: &Path, version: &Version) -> anyhow::Result<()> {
             Edit::Write(include_str!("hooks/blocking.rs.in")),
         ),
         (coop, Edit::Append(include_str!("hooks/budget.rs.in"))),
-        (coop, Edit::Open("fn poll_proceed(", preempt)),
+        // The function is cut in two, so that a semaphore can call the second half alone.
+        (
+            coop,
+            Edit::Open(
+                "fn poll_proceed(",
+                "crate::dejasim::preempt(); spend_budget(cx) } #[inline] pub(crate) fn spend_budget(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {",
+            ),
+        ),
+        // Some releases spend the budget once they have the permits, which is too late to race.
+        ("sync/batch_semaphore.rs", Edit::Open("fn poll(", preempt)),
+        (
+            "sync/batch_semaphore.rs",
+            Edit::Replace("poll_proceed(", "spend_budget("),
+        ),
         ("sync/notify.rs", Edit::Open("pub fn notified(", preempt)),
         (
             "runtime/context.rs",
