@@ -9,6 +9,7 @@ mod choices;
 pub(crate) mod clock;
 pub(crate) mod cost;
 pub(crate) mod current;
+mod deadlines;
 mod delays;
 mod deviations;
 mod ending;

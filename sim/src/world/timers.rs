@@ -1,10 +1,10 @@
-//! Pending timers, in a heap that knows where each one is, so that a cancelled timer really leaves.
+//! Pending timers. Those with one deadline lie side by side in a batch, since deadlines that are
+//! rounded to milliseconds coincide all the time.
 
 use std::task::Waker;
 
-use slab::Slab;
-
 use super::clock::NEVER;
+use super::deadlines::Deadlines;
 use super::waker::TaskRef;
 
 /// What a timer does when it fires.
@@ -20,52 +20,45 @@ pub(crate) enum Target {
 /// Names a timer. Once that has fired or been cancelled, the key matches nothing.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TimerKey {
-    index: u32,
+    batch: u32,
+    place: u32,
     serial: u64,
 }
 
-/// Timers with one deadline form a ring, in the order in which they were set, and only its first is
-/// in the heap. Deadlines that are rounded to milliseconds coincide all the time.
-#[repr(align(64))]
-struct Timer {
+/// Timers with one deadline, in the order in which they were set. All fire before any task runs, so
+/// the strategy decides who wins a tie.
+struct Batch {
+    /// Zero while it is not in use.
     serial: u64,
     at: u64,
-    /// In the heap, or `FOLLOWER`.
-    position: u32,
+    pending: u32,
+    /// No timer before this place is pending.
     next: u32,
-    previous: u32,
-    target: Target,
+    /// At place 0. Most batches have no other.
+    first: Option<Target>,
+    others: Vec<Option<Target>>,
 }
 
-const FOLLOWER: u32 = u32::MAX;
-const RECENT_BITS: u32 = 7;
-
-#[derive(Clone, Copy)]
-struct Entry {
-    at: u64,
-    /// Equal deadlines fire in the order in which they were set. All fire before any task runs, so
-    /// the strategy decides who wins a tie.
-    order: u32,
-    index: u32,
-}
-
-impl Entry {
+impl Batch {
     #[inline(always)]
-    fn rank(self) -> u128 {
-        (self.at as u128) << 32 | self.order as u128
+    fn place(&mut self, place: u32) -> &mut Option<Target> {
+        match place {
+            0 => &mut self.first,
+            _ => &mut self.others[place as usize - 1],
+        }
     }
 }
 
-const ARITY: usize = 4;
-/// The first four levels.
-const TOP_OF_HEAP: usize = 85;
+/// A cancelled timer keeps its place until its batch ends, so this bounds the waste.
+const MAX_BATCH: usize = 129;
+const RECENT_BITS: u32 = 7;
 
 pub(crate) struct Timers {
-    timers: Slab<Timer>,
-    heap: Vec<Entry>,
-    /// By a hash of the deadline, the first timer of the newest ring.
+    batches: Vec<Batch>,
+    unused: Vec<u32>,
+    deadlines: Deadlines,
+    /// By a hash of the deadline, the newest batch.
     recent: [u32; 1 << RECENT_BITS],
-    earliest: u64,
     /// The deadline of the latest timer to be cancelled, which its task may still compare with.
     last_cancelled: u64,
     serial: u64,
@@ -74,10 +67,10 @@ pub(crate) struct Timers {
 impl Timers {
     pub fn new(run_id: u32) -> Timers {
         Timers {
-            timers: Slab::new(),
-            heap: Vec::new(),
+            batches: Vec::new(),
+            unused: Vec::new(),
+            deadlines: Deadlines::new(),
             recent: [u32::MAX; 1 << RECENT_BITS],
-            earliest: NEVER,
             last_cancelled: NEVER,
             serial: (run_id as u64) << 40,
         }
@@ -85,177 +78,139 @@ impl Timers {
 
     #[inline(always)]
     pub fn earliest(&self) -> u64 {
-        self.earliest
+        self.deadlines.earliest()
     }
 
     #[inline(always)]
     pub fn insert(&mut self, at: u64, target: Target) -> TimerKey {
+        let index = *self.recent(at);
+        if let Some(batch) = self.batches.get_mut(index as usize)
+            && batch.at == at
+            && batch.serial != 0
+            && batch.others.len() + 1 < MAX_BATCH
+        {
+            batch.pending += 1;
+            batch.others.push(Some(target));
+            return TimerKey {
+                batch: index,
+                place: batch.others.len() as u32,
+                serial: batch.serial,
+            };
+        }
+        let index = self.unused.pop().unwrap_or_else(|| self.add_batch());
         self.serial += 1;
-        let (serial, index) = (self.serial, self.timers.vacant_key() as u32);
-        self.timers.insert(Timer {
-            serial,
-            at,
-            position: FOLLOWER,
-            next: index,
-            previous: index,
-            target,
+        let batch = &mut self.batches[index as usize];
+        (batch.serial, batch.at, batch.pending, batch.next) = (self.serial, at, 1, 0);
+        // It is empty, which the compiler cannot know.
+        std::mem::forget(batch.first.replace(target));
+        *self.recent(at) = index;
+        self.deadlines.insert(index, at);
+        TimerKey {
+            batch: index,
+            place: 0,
+            serial: self.serial,
+        }
+    }
+
+    #[cold]
+    fn add_batch(&mut self) -> u32 {
+        self.batches.push(Batch {
+            serial: 0,
+            at: NEVER,
+            pending: 0,
+            next: 0,
+            first: None,
+            others: Vec::new(),
         });
-        self.link(index, at);
-        TimerKey { index, serial }
+        self.batches.len() as u32 - 1
     }
 
     /// Moves a pending timer to `at`, and returns its target.
-    #[inline]
-    pub fn update(&mut self, key: TimerKey, at: u64) -> Option<&mut Target> {
-        if self.deadline(key)? != at {
-            self.serial += 1;
-            self.unlink(key.index);
-            self.link(key.index, at);
-        }
-        Some(&mut self.timers[key.index as usize].target)
-    }
-
-    #[inline]
-    pub fn cancel(&mut self, key: TimerKey) -> Option<Target> {
-        self.last_cancelled = self.deadline(key)?;
-        Some(self.remove(key.index))
-    }
-
-    /// Takes the earliest timer, if it is due and wakes a task.
     #[inline(always)]
-    pub fn pop_sleeper(&mut self, now: u64) -> Option<TaskRef> {
-        let index = self.heap.first().filter(|entry| entry.at <= now)?.index;
-        let Target::Wake(task) = self.timers[index as usize].target else {
-            return None;
-        };
-        self.remove(index);
-        Some(task)
+    pub fn update(&mut self, key: &mut TimerKey, at: u64) -> Option<&mut Target> {
+        if self.batch(*key)?.at != at {
+            self.postpone(key, at)?;
+        }
+        self.batches[key.batch as usize].place(key.place).as_mut()
+    }
+
+    fn postpone(&mut self, key: &mut TimerKey, at: u64) -> Option<()> {
+        let target = self.take(key.batch, key.place)?;
+        *key = self.insert(at, target);
+        Some(())
+    }
+
+    #[inline(always)]
+    pub fn cancel(&mut self, key: TimerKey) -> Option<Target> {
+        let at = self.batch(key)?.at;
+        let target = self.take(key.batch, key.place)?;
+        self.last_cancelled = at;
+        Some(target)
     }
 
     /// Takes the earliest timer. There must be one.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> Target {
-        self.remove(self.heap[0].index)
+        let index = self.deadlines.first().expect("a timer is set");
+        loop {
+            let batch = &mut self.batches[index as usize];
+            let place = batch.next;
+            batch.next += 1;
+            if let Some(target) = self.take(index, place) {
+                return target;
+            }
+        }
+    }
+
+    /// What the timer does that is `ahead` places after the earliest in the same batch.
+    #[inline(always)]
+    pub fn peek(&self, ahead: usize) -> Option<&Target> {
+        let batch = &self.batches[self.deadlines.first()? as usize];
+        match batch.next as usize + ahead {
+            0 => batch.first.as_ref(),
+            place => batch.others.get(place - 1)?.as_ref(),
+        }
     }
 
     /// Visits deadlines up to `limit`, among a bounded number of the earliest.
     pub fn some_deadlines_until(&self, limit: u64, visit: impl FnMut(u64)) {
-        let pending = self.heap.iter().take(TOP_OF_HEAP).map(|entry| entry.at);
-        let deadlines = pending.chain([self.last_cancelled]);
+        let deadlines = self.deadlines.some_early().chain([self.last_cancelled]);
         deadlines
             .filter(|&at| at <= limit && at != NEVER)
             .for_each(visit);
     }
 
     pub fn drain(&mut self) -> Vec<Target> {
-        self.heap.clear();
-        self.earliest = NEVER;
-        self.timers.drain().map(|timer| timer.target).collect()
+        std::iter::from_fn(|| self.deadlines.first().map(|_| self.pop())).collect()
     }
 
     #[inline(always)]
-    fn deadline(&self, key: TimerKey) -> Option<u64> {
-        match self.timers.get(key.index as usize) {
-            Some(timer) if timer.serial == key.serial => Some(timer.at),
+    fn batch(&self, key: TimerKey) -> Option<&Batch> {
+        match self.batches.get(key.batch as usize) {
+            Some(batch) if batch.serial == key.serial => Some(batch),
             _ => None,
         }
     }
 
     #[inline(always)]
-    fn remove(&mut self, index: u32) -> Target {
-        self.unlink(index);
-        self.timers.remove(index as usize).target
+    fn take(&mut self, index: u32, place: u32) -> Option<Target> {
+        let batch = &mut self.batches[index as usize];
+        let target = batch.place(place).take()?;
+        batch.pending -= 1;
+        if batch.pending == 0 {
+            batch.serial = 0;
+            if !batch.others.is_empty() {
+                batch.others.drain(..).for_each(std::mem::forget);
+            }
+            self.unused.push(index);
+            self.deadlines.remove(index);
+        }
+        Some(target)
     }
 
     #[inline(always)]
     fn recent(&mut self, at: u64) -> &mut u32 {
         &mut self.recent[(at.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize]
-    }
-
-    /// Puts a timer that is in no ring last among those that fire at `at`.
-    fn link(&mut self, index: u32, at: u64) {
-        let first = *self.recent(at);
-        let (next, previous) = match self.timers.get_mut(first as usize) {
-            Some(ring) if ring.at == at && ring.position != FOLLOWER => {
-                (first, std::mem::replace(&mut ring.previous, index))
-            }
-            _ => (index, index),
-        };
-        let timer = &mut self.timers[index as usize];
-        (timer.at, timer.next, timer.previous) = (at, next, previous);
-        if next != index {
-            self.timers[previous as usize].next = index;
-            return;
-        }
-        *self.recent(at) = index;
-        let entry = Entry {
-            at,
-            order: self.serial as u32,
-            index,
-        };
-        self.heap.push(entry);
-        self.settle(self.heap.len() - 1, entry);
-    }
-
-    #[inline]
-    fn unlink(&mut self, index: u32) {
-        let timer = &mut self.timers[index as usize];
-        let (at, next, previous) = (timer.at, timer.next, timer.previous);
-        let position = std::mem::replace(&mut timer.position, FOLLOWER);
-        let recent = self.recent(at);
-        if *recent == index {
-            *recent = if next == index { u32::MAX } else { next };
-        }
-        if next == index {
-            let last = self
-                .heap
-                .pop()
-                .expect("a timer that is alone is in the heap");
-            if (position as usize) < self.heap.len() {
-                self.settle(position as usize, last);
-            } else if position == 0 {
-                self.earliest = NEVER;
-            }
-            return;
-        }
-        self.timers[previous as usize].next = next;
-        let follower = &mut self.timers[next as usize];
-        follower.previous = previous;
-        if position != FOLLOWER {
-            follower.position = position;
-            self.heap[position as usize].index = next;
-        }
-    }
-
-    /// Puts `entry` where it belongs, starting from the hole at `position`.
-    #[inline(always)]
-    fn settle(&mut self, mut position: usize, entry: Entry) {
-        let (heap, rank) = (self.heap.as_mut_slice(), entry.rank());
-        loop {
-            let next = if position > 0 && heap[(position - 1) / ARITY].rank() > rank {
-                (position - 1) / ARITY
-            } else {
-                let (mut least, mut least_rank) = (position, rank);
-                let mut child = position * ARITY + 1;
-                while child < heap.len() && child <= position * ARITY + ARITY {
-                    let child_rank = heap[child].rank();
-                    if child_rank < least_rank {
-                        (least, least_rank) = (child, child_rank);
-                    }
-                    child += 1;
-                }
-                least
-            };
-            if next == position {
-                break;
-            }
-            heap[position] = heap[next];
-            self.timers[heap[position].index as usize].position = position as u32;
-            position = next;
-        }
-        heap[position] = entry;
-        self.timers[entry.index as usize].position = position as u32;
-        self.earliest = heap[0].at;
     }
 }
 
@@ -270,7 +225,7 @@ mod tests {
             let (mut rng, mut timers, mut model) = (Rng::new(seed), Timers::new(0), Vec::new());
             for name in 0..900 {
                 let (at, index) = (
-                    rng.below(20 + seed * 8),
+                    rng.below(2 + seed * seed),
                     rng.below(model.len().max(1) as u64) as usize,
                 );
                 match rng.below(4) {
@@ -280,8 +235,8 @@ mod tests {
                         assert!(timers.cancel(key).is_none());
                     }
                     1 if !model.is_empty() => {
-                        let (key, before, name) = model[index];
-                        assert!(timers.update(key, at).is_some());
+                        let (mut key, before, name) = model[index];
+                        assert!(timers.update(&mut key, at).is_some());
                         if before != at {
                             model.remove(index);
                             model.push((key, at, name));
