@@ -24,7 +24,7 @@ use crate::world::tasks::Wait;
 use crate::world::timers::Target;
 use crate::world::waker::TaskRef;
 pub use crate::world::{EPOCH, NAME_LOOKUP, Site, SuspensionWrapper, SystemCallHook};
-use crate::world::{World, blocking, current};
+use crate::world::{blocking, current};
 
 /// Whether a simulation is running on this thread.
 #[inline]
@@ -180,19 +180,22 @@ pub fn poll_budget(cx: &mut Context<'_>) -> Poll<()> {
 /// a few dozen polls later. Other strategies choose the order themselves, so there it is at once.
 #[inline]
 pub fn defer(waker: &Waker) {
-    let wake_own = |world: &mut World| {
-        TaskRef::of(waker)
-            .filter(|_| world.yields_are_brief())
-            .map(|task| world.wake(task))
-    };
-    if current::try_with(wake_own).flatten().is_some() {
-        return;
+    let own = TaskRef::of(waker);
+    let is_brief = current::try_with(|world| {
+        let is_brief = world.yields_are_brief();
+        if let Some(task) = own.filter(|_| is_brief) {
+            world.wake(task);
+        }
+        is_brief
+    });
+    match (is_brief, own) {
+        (Some(true), Some(_)) => {}
+        (Some(false), _) => {
+            let target = own.map_or_else(|| Target::Foreign(waker.clone()), Target::Wake);
+            current::with("a yield", |world| world.defer(target));
+        }
+        _ => waker.wake_by_ref(),
     }
-    if current::try_with(World::yields_are_brief) != Some(false) {
-        return waker.wake_by_ref();
-    }
-    let target = TaskRef::of(waker).map_or_else(|| Target::Foreign(waker.clone()), Target::Wake);
-    current::with("a yield", |world| world.defer(target));
 }
 
 /// The poll's budget, which is 128 when a poll begins. `None` outside a simulation.
@@ -235,6 +238,12 @@ pub fn world_local<T: Default + 'static>() -> Option<Rc<T>> {
 #[inline]
 pub fn task_state() -> Option<Rc<dyn Any>> {
     current::try_with(|world| world.current_task()?.layer_state.clone()).flatten()
+}
+
+/// Looks at the running task's state, if it has one.
+#[inline(always)]
+pub fn with_task_state<R>(look: impl FnOnce(&dyn Any) -> R) -> Option<R> {
+    current::try_with(|world| world.current_task()?.layer_state.as_deref().map(look)).flatten()
 }
 
 /// Replaces the running task's state, and returns the old one.

@@ -62,40 +62,57 @@ impl Timer {
         wait: Option<Wait>,
         at: impl FnOnce(&World) -> u64,
     ) -> Poll<()> {
-        let target = match TaskRef::of(cx.waker()) {
-            Some(task) => Target::Wake(task),
-            None => Target::Foreign(cx.waker().clone()),
+        let Some(task) = TaskRef::of(cx.waker()) else {
+            return self.poll_foreign(cx, wait, at);
         };
-        let (poll, _unused) = current::with("a timer", |world| {
-            let at = at(world);
-            if at <= world.now {
-                return (
-                    Poll::Ready(()),
-                    (
-                        Some(target),
-                        self.0.take().and_then(|key| world.timers.cancel(key)),
-                    ),
-                );
-            }
+        self.poll_for(Target::Wake(task), wait, at)
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    fn poll_foreign(
+        &mut self,
+        cx: &mut Context<'_>,
+        wait: Option<Wait>,
+        at: impl FnOnce(&World) -> u64,
+    ) -> Poll<()> {
+        self.poll_for(Target::Foreign(cx.waker().clone()), wait, at)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn poll_for(
+        &mut self,
+        target: Target,
+        wait: Option<Wait>,
+        at: impl FnOnce(&World) -> u64,
+    ) -> Poll<()> {
+        let (at, now) = current::with("a timer", |world| (at(world), world.now));
+        if at <= now {
+            self.cancel();
+            return Poll::Ready(());
+        }
+        let replaced = current::with("a timer", |world| {
             if let (Some(_), Some(task)) = (wait, world.current_task()) {
                 task.wait = wait;
             }
             // A timer for `NEVER` is kept too, as `reset` may bring it forward.
-            match self.0.and_then(|key| world.timers.update(key, at)) {
-                Some(old) => (Poll::Pending, (Some(std::mem::replace(old, target)), None)),
-                None => {
-                    self.0 = Some(world.timers.insert(at, target));
-                    (Poll::Pending, (None, None))
-                }
+            if let Some(key) = &mut self.0
+                && let Some(old) = world.timers.update(key, at)
+            {
+                return Some(std::mem::replace(old, target));
             }
+            self.0 = Some(world.timers.insert(at, target));
+            None
         });
-        poll
+        discard(replaced);
+        Poll::Pending
     }
 
     /// Moves the alarm, if it is set, so that whoever last polled it is woken at `deadline`.
     #[inline]
     pub fn reset(&mut self, deadline: Instant) {
-        if let Some(key) = self.0 {
+        if let Some(key) = &mut self.0 {
             current::try_with(|world| {
                 let at = world.node().clock.when(deadline.0);
                 world.timers.update(key, at).is_some()
@@ -107,8 +124,17 @@ impl Timer {
     #[inline]
     pub fn cancel(&mut self) {
         if let Some(key) = self.0.take() {
-            drop(current::try_with(|world| world.timers.cancel(key)));
+            discard(current::try_with(|world| world.timers.cancel(key)).flatten());
         }
+    }
+}
+
+/// Drops a target, without a call in the usual case.
+#[inline(always)]
+fn discard(target: Option<Target>) {
+    match target {
+        None | Some(Target::Wake(_)) => std::mem::forget(target),
+        Some(target) => drop(target),
     }
 }
 

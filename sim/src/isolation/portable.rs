@@ -36,6 +36,10 @@ pub(crate) fn with_shared_thread_locals(switch: &mut dyn FnMut()) {
     switch();
 }
 
+pub(crate) fn has_own_thread_locals() -> bool {
+    false
+}
+
 pub(crate) fn prefetch(_: *const u8, _: usize) {}
 
 pub(crate) fn is_alone() -> bool {

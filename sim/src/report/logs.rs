@@ -76,6 +76,12 @@ impl Visit for Line {
 /// Bounds the loop below against a subscriber whose current span never changes.
 const MAX_SPAN_DEPTH: usize = 64;
 
+/// False when no subscriber is listening, which is usual in a sweep.
+#[inline(always)]
+pub(crate) fn has_spans() -> bool {
+    LevelFilter::current() != LevelFilter::OFF
+}
+
 /// Exits the spans of a poll that is about to be suspended, so that other tasks do not run in them.
 pub(crate) fn leave_spans() -> Vec<span::Id> {
     dispatcher::get_default(|dispatch| {

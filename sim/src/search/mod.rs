@@ -2,22 +2,24 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `plain`, `ranked`, `rankings`, `memory` | the strategies that pick the next task |
+//! | `plain`, `ranked` | picking the next task |
+//! | `ranking`, `habits`, `walk` | the ranks by which most strategies pick |
 //! | `temper` | how a seed draws branches and delays |
 //! | `script` | a run as deviations from the calm one |
 //! | `shrink`, `exhaust` | searches over scripts |
 
 mod exhaust;
-mod memory;
+mod habits;
 mod plain;
 mod ranked;
-mod rankings;
+mod ranking;
 #[cfg(test)]
 mod replay_tests;
 mod rng;
 mod script;
 mod shrink;
 mod temper;
+mod walk;
 
 use std::fmt;
 use std::str::FromStr;
@@ -26,15 +28,15 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use exhaust::exhaust;
 pub(crate) use plain::Fifo;
-pub(crate) use rankings::{Length, Lengths};
 pub use rng::Rng;
 pub use script::{Change, Deviation};
 pub(crate) use script::{Opening, OpeningKind, Script, ScriptedOrder};
 pub(crate) use shrink::shrink;
 pub(crate) use temper::{Delays, Temper, near};
+pub(crate) use walk::{Length, Lengths};
 
 use self::ranked::Ranked;
-use self::rankings::{Hold, Pct, Pos, Urw};
+use self::ranking::Ranking;
 use crate::world::Site;
 
 /// A point in one task's life, named in a way that does not depend on what other tasks did.
@@ -46,27 +48,42 @@ pub struct Step {
     pub step: u64,
 }
 
+/// Stands for a ready task, from when a strategy is given it until that picks it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ticket(pub(crate) u32);
+
+/// How a task came to its next step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    /// It was spawned, or woken by something else.
+    Woken,
+    /// It could go on, and its last step used a lock, a channel or another task.
+    Acted,
+    /// It could go on, and its last step used nothing shared, as far as the simulator saw. It does
+    /// not see an atomic, a `RefCell` or a std lock.
+    Silent,
+}
+
 /// A task that could run next.
 #[derive(Clone, Copy, Debug)]
-#[repr(C)]
 pub struct Runnable {
     /// Which task it is, and how far it has come.
     pub at: Step,
     /// Where it was spawned.
     pub site: Site,
-    /// Whether it has used anything that other tasks can see since its last step began. It may also
-    /// have done so unnoticed, through an atomic for instance.
-    pub has_acted: bool,
-    pub(crate) slot: u32,
+    /// How it came here.
+    pub moment: Moment,
+    /// What [`Strategy::pick`] returns to run it.
+    pub ticket: Ticket,
 }
 
 /// Decides which task runs next. All its randomness must come from the `Rng` that it is given.
 pub trait Strategy {
-    /// A task has become ready. The strategy keeps it until it returns it from `pick`.
+    /// A task has become ready. The strategy keeps its ticket until it returns that from `pick`.
     fn wake(&mut self, task: Runnable, rng: &mut Rng);
 
     /// Returns a ready task, or `None` only if there is none. `last` is how far the previous one got.
-    fn pick(&mut self, last: Step, rng: &mut Rng) -> Option<Runnable>;
+    fn pick(&mut self, last: Step, rng: &mut Rng) -> Option<Ticket>;
 
     /// Whether the running task loses its thread at this await. If so, it is passed to `wake`.
     fn preempt(&mut self, task: Runnable, rng: &mut Rng) -> bool;
@@ -79,12 +96,58 @@ pub trait Strategy {
     }
 }
 
+/// A run's strategy. The usual one is called directly, since that happens several times a step.
+#[expect(clippy::large_enum_variant, reason = "a run has one")]
+pub(crate) enum Picker {
+    Ranked(Ranked),
+    Other(Box<dyn Strategy>),
+}
+
+impl Picker {
+    #[inline(always)]
+    pub fn wake(&mut self, task: Runnable, rng: &mut Rng) {
+        match self {
+            Picker::Ranked(ranked) => ranked.wake(task, rng),
+            Picker::Other(other) => other.wake(task, rng),
+        }
+    }
+
+    #[inline(always)]
+    pub fn pick(&mut self, last: Step, rng: &mut Rng) -> Option<Ticket> {
+        match self {
+            Picker::Ranked(ranked) => ranked.pick(last, rng),
+            Picker::Other(other) => other.pick(last, rng),
+        }
+    }
+
+    #[inline(always)]
+    pub fn preempt(&mut self, task: Runnable, rng: &mut Rng) -> bool {
+        match self {
+            Picker::Ranked(ranked) => ranked.preempt(task, rng),
+            Picker::Other(other) => other.preempt(task, rng),
+        }
+    }
+
+    pub fn ends_yields(&self) -> bool {
+        matches!(self, Picker::Other(other) if other.ends_yields())
+    }
+
+    /// A guess at the task that will be picked after `ahead` others.
+    #[inline(always)]
+    pub fn upcoming(&self, ahead: usize) -> Option<Ticket> {
+        match self {
+            Picker::Ranked(ranked) => ranked.upcoming(ahead),
+            Picker::Other(_) => None,
+        }
+    }
+}
+
 /// The built-in strategies.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum StrategyName {
-    /// Each seed takes `pos`, `pct` or `hold`, or now and then one of the two plain orders.
+    /// Each seed takes `rounds`, `pos` or `hold`, or now and then one of the two plain orders.
     #[default]
     Mix,
     /// The calm order: tasks run in the order in which they woke, and none is pre-empted.
@@ -99,19 +162,21 @@ pub enum StrategyName {
     Urw,
     /// A few tasks are held back, each until nothing else can run.
     Hold,
+    /// Tasks take turns at the steps that use something shared, so that they meet there.
+    Rounds,
 }
 
-/// The strategy that `mix` gives a seed. They take turns, so that even a few seeds cover them all.
-fn mixed(seed: u64) -> StrategyName {
-    use StrategyName::{Fifo, Hold, Pct, Pos, Uniform};
-    const TURNS: [StrategyName; 16] = [
-        Pos, Pct, Hold, Pos, Pct, Hold, Pos, Pct, Pct, Hold, Pos, Pct, Hold, Pos, Pct, Hold,
-    ];
-    match seed % 64 {
+/// The strategy that `mix` gives a seed, and a count of that strategy's turns. They take turns, so
+/// that even a few seeds cover them all.
+fn mixed(seed: u64) -> (StrategyName, u64) {
+    use StrategyName::{Fifo, Hold, Pos, Rounds, Uniform};
+    match (seed % 64, seed % 4) {
         // These seldom find a rare bug, but a default sweep should not miss one that they always show.
-        40 => Fifo,
-        63 => Uniform,
-        turn => TURNS[turn as usize % TURNS.len()],
+        (40, _) => (Fifo, 0),
+        (63, _) => (Uniform, 0),
+        (_, 1) => (Pos, seed / 4),
+        (_, 3) => (Hold, seed / 4),
+        _ => (Rounds, seed / 2),
     }
 }
 
@@ -124,18 +189,29 @@ impl StrategyName {
         ("pos", StrategyName::Pos),
         ("urw", StrategyName::Urw),
         ("hold", StrategyName::Hold),
+        ("rounds", StrategyName::Rounds),
     ];
 
-    pub(crate) fn build(self, seed: u64, lengths: &Lengths, rng: &mut Rng) -> Box<dyn Strategy> {
-        match self {
-            StrategyName::Mix => mixed(seed).build(seed, lengths, rng),
-            StrategyName::Fifo => Box::new(Fifo::default()),
-            StrategyName::Uniform => Box::new(plain::Uniform::default()),
-            StrategyName::Pct => Box::new(Ranked::new(Pct::new(rng), rng)),
-            StrategyName::Pos => Box::new(Ranked::new(Pos::new(rng), rng)),
-            StrategyName::Urw => Box::new(Ranked::new(Urw(lengths.clone()), rng)),
-            StrategyName::Hold => Box::new(Ranked::new(Hold::new(rng), rng)),
-        }
+    pub(crate) fn build(self, seed: u64, lengths: &Lengths, rng: &mut Rng) -> Picker {
+        let (name, turn) = match self {
+            StrategyName::Mix => mixed(seed),
+            name => (name, seed),
+        };
+        let variants = match name {
+            StrategyName::Fifo => return Picker::Other(Box::new(Fifo::default())),
+            StrategyName::Pct => habits::PCT,
+            StrategyName::Pos => habits::POS,
+            StrategyName::Hold => habits::HOLD,
+            StrategyName::Rounds => habits::ROUNDS,
+            StrategyName::Mix | StrategyName::Uniform | StrategyName::Urw => &[habits::FIXED],
+        };
+        let habits = variants[(turn % variants.len() as u64) as usize];
+        let lengths = (name == StrategyName::Urw).then(|| lengths.clone());
+        let patience = match name {
+            StrategyName::Uniform => 0,
+            _ => 1024 << rng.below(5),
+        };
+        Picker::Ranked(Ranked::new(Ranking::new(habits, lengths, rng), patience))
     }
 
     pub(crate) fn temper(self, rng: &mut Rng) -> Temper {

@@ -1,112 +1,67 @@
 //! The part that most strategies share: a queue of ready tasks by rank, and fairness in the end.
 
 use super::plain::Uniform;
-use super::{Rng, Runnable, Step, Strategy};
+use super::ranking::{RANK_BITS, Ranking};
+use super::{Rng, Runnable, Step, Strategy, Ticket};
 
-/// How a task came to need a rank.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Moment {
-    /// It was spawned or woken by something else.
-    Woken,
-    /// It gave up its turn while it could have gone on.
-    Yielded,
-    /// It is at an await, and goes on unless another task has a lower rank.
-    Running,
-}
-
-/// What is known of the schedule when a task is ranked.
-#[derive(Clone, Copy)]
-pub(super) struct Occasion {
-    pub moment: Moment,
-    /// The rank that the latest task to be picked had.
-    pub clock: u64,
-    /// Whether the task has woken or spawned another since it was last ranked.
-    pub has_signalled: bool,
-    /// Whether it has passed an await that was ready in this poll.
-    pub has_awaited: bool,
-}
-
-/// How many values [`Occasion::kind`] has.
-pub(super) const KINDS: usize = 9;
-
-impl Occasion {
-    /// Tells apart steps that look different from outside. A loop's rounds all look alike.
-    #[inline]
-    pub fn kind(self) -> usize {
-        let details = self.has_signalled as usize * 2 + self.has_awaited as usize;
-        match self.moment {
-            Moment::Woken => 8,
-            Moment::Yielded => details,
-            Moment::Running => 4 + details,
-        }
-    }
-}
-
-/// Gives each step of each task a rank. The lowest runs first, and of equal ones the oldest.
-pub(super) trait Ranking {
-    fn rank(&mut self, task: &Runnable, occasion: Occasion, rng: &mut Rng) -> u64;
-
-    /// No task is ready, so no rank that was given is in use any more.
-    fn rest(&mut self) {}
-}
+const SLOT_BITS: u32 = u64::BITS - RANK_BITS;
+const _: () = assert!(crate::world::waker::MAX_TASKS <= 1 << SLOT_BITS);
 
 /// Ready tasks, sorted so that the next to run is last. At the sizes that are ranked, that costs
 /// less than a heap's unpredictable comparisons.
 struct Queue {
-    /// Each key is a rank, and then a place in `tasks`, which makes the oldest win a tie.
-    order: Vec<u128>,
+    /// Each is a rank and then a slot, with every bit flipped.
+    keys: Vec<u64>,
     /// The keys from here on have been pushed since the last sort.
     sorted: usize,
-    /// With whether each is in mid-poll. It is emptied whenever `order` is empty.
-    tasks: Vec<(Runnable, bool)>,
 }
 
 /// More new keys than this are sorted in together, and fewer one by one.
-const MAX_INSERTED: usize = 16;
+const MAX_INSERTED: usize = 4;
 
 impl Queue {
     #[inline(always)]
-    fn push(&mut self, rank: u64, task: Runnable, in_mid_poll: bool) {
-        if self.order.is_empty() {
-            self.tasks.clear();
-            self.sorted = 1;
-        }
-        self.order
-            .push((rank as u128) << 64 | self.tasks.len() as u128);
-        self.tasks.push((task, in_mid_poll));
+    fn push(&mut self, rank: u64, ticket: Ticket) {
+        let key = !(rank << SLOT_BITS | ticket.0 as u64);
+        let in_order = self.sorted == self.keys.len() && self.keys.last() < Some(&key);
+        self.sorted += in_order as usize;
+        self.keys.push(key);
     }
 
     #[inline(always)]
     fn first_rank(&mut self) -> Option<u64> {
-        if self.sorted < self.order.len() {
+        if self.sorted < self.keys.len() {
             self.sort();
         }
-        self.order.last().map(|key| (key >> 64) as u64)
+        self.keys.last().map(|key| !key >> SLOT_BITS)
     }
 
     fn sort(&mut self) {
-        if self.order.len() - self.sorted > MAX_INSERTED {
-            self.order.sort_unstable_by(|left, right| right.cmp(left));
+        let new = self.keys.len() - self.sorted;
+        if new > MAX_INSERTED.max(self.sorted / 8) {
+            self.keys.sort_unstable();
         } else {
-            for index in self.sorted..self.order.len() {
-                let key = self.order[index];
-                if index > 0 && self.order[index - 1] < key {
-                    let place = self.order[..index].partition_point(|&other| other > key);
-                    self.order.copy_within(place..index, place + 1);
-                    self.order[place] = key;
-                }
+            for index in self.sorted..self.keys.len() {
+                let key = self.keys[index];
+                let place = self.keys[..index].partition_point(|&other| other < key);
+                self.keys.copy_within(place..index, place + 1);
+                self.keys[place] = key;
             }
         }
-        self.sorted = self.order.len();
+        self.sorted = self.keys.len();
     }
 
     #[inline(always)]
-    fn pop(&mut self) -> Option<(u64, Runnable, bool)> {
+    fn pop(&mut self) -> Option<(u64, Ticket)> {
         let rank = self.first_rank()?;
-        let (task, in_mid_poll) = self.tasks[self.order.pop()? as u64 as usize];
         self.sorted -= 1;
-        Some((rank, task, in_mid_poll))
+        Some((rank, ticket_of(self.keys.pop()?)))
     }
+}
+
+#[inline(always)]
+fn ticket_of(key: u64) -> Ticket {
+    Ticket(!key as u32 % (1 << SLOT_BITS))
 }
 
 /// With more tasks ready than this, ranks say little and the queue's cost shows.
@@ -115,117 +70,108 @@ const MIN_PATIENCE: u32 = 16;
 
 /// Runs tasks by rank. A ranking can starve a task that another spins on, so after `patience`
 /// picks without an idle moment, picks are uniform until the next one.
-pub(super) struct Ranked<R> {
-    ranking: R,
-    queue: Queue,
-    clock: u64,
-    running: u64,
-    has_signalled: bool,
-    has_awaited: bool,
-    /// The rank with which the running task has just lost its thread.
-    preempted: Option<u64>,
-    /// It halves each time that it runs out, which bounds the steps lost to spinning in a run.
-    patience: u32,
-    busy_picks: u32,
+pub(crate) struct Ranked {
     /// Has the ready tasks, and the queue none, while `is_fair`.
     fair: Uniform,
     is_fair: bool,
+    queue: Queue,
+    /// The rank with which the running task has just lost its thread.
+    preempted: Option<u64>,
+    /// It halves each time that it runs out, which bounds the steps lost to spinning in a run.
+    /// With none, picks are always uniform.
+    patience: u32,
+    busy_picks: u32,
+    ranking: Ranking,
 }
 
-impl<R: Ranking> Ranked<R> {
-    pub fn new(ranking: R, rng: &mut Rng) -> Ranked<R> {
+impl Ranked {
+    pub(super) fn new(ranking: Ranking, patience: u32) -> Ranked {
         Ranked {
-            ranking,
-            queue: Queue {
-                order: Vec::with_capacity(32),
-                sorted: 0,
-                tasks: Vec::with_capacity(32),
-            },
-            clock: 0,
-            running: 0,
-            has_signalled: false,
-            has_awaited: false,
-            preempted: None,
-            patience: 1024 << rng.below(5),
-            busy_picks: 0,
             fair: Uniform::default(),
-            is_fair: false,
+            is_fair: patience == 0,
+            queue: Queue {
+                keys: Vec::with_capacity(32),
+                sorted: 0,
+            },
+            preempted: None,
+            patience,
+            busy_picks: 0,
+            ranking,
         }
     }
 
-    #[inline]
-    fn rank(&mut self, task: &Runnable, moment: Moment, rng: &mut Rng) -> u64 {
-        let woken = moment == Moment::Woken;
-        let has_signalled = std::mem::replace(&mut self.has_signalled, woken) && !woken;
-        let occasion = Occasion {
-            moment,
-            clock: self.clock,
-            has_signalled,
-            has_awaited: self.has_awaited,
-        };
-        self.ranking.rank(task, occasion, rng)
+    /// The task that would be picked after `ahead` others, if none woke meanwhile.
+    #[inline(always)]
+    pub fn upcoming(&self, ahead: usize) -> Option<Ticket> {
+        if self.is_fair {
+            return self.fair.upcoming(ahead);
+        }
+        let keys = &self.queue.keys;
+        Some(ticket_of(keys[keys.len().checked_sub(ahead + 1)?]))
     }
 
     #[cold]
     fn become_fair(&mut self, rng: &mut Rng) {
         self.is_fair = true;
         self.patience = (self.patience / 2).max(MIN_PATIENCE);
-        while let Some((_, task, _)) = self.queue.pop() {
-            self.fair.wake(task, rng);
+        self.queue.sorted = 0;
+        for key in self.queue.keys.drain(..) {
+            self.fair.push(ticket_of(key), rng);
         }
     }
 }
 
-impl<R: Ranking> Strategy for Ranked<R> {
+impl Strategy for Ranked {
+    #[inline(always)]
     fn wake(&mut self, task: Runnable, rng: &mut Rng) {
         if self.is_fair {
-            return self.fair.wake(task, rng);
+            if task.at.step == 0 {
+                self.ranking.forget(task);
+            }
+            return self.fair.push(task.ticket, rng);
         }
-        let in_mid_poll = self.preempted.is_some();
         let rank = match self.preempted.take() {
             Some(rank) => rank,
-            None if task.at.task == self.running => self.rank(&task, Moment::Yielded, rng),
-            None => self.rank(&task, Moment::Woken, rng),
+            None => self.ranking.rank(task, rng),
         };
-        self.queue.push(rank, task, in_mid_poll);
-        if self.queue.order.len() > MAX_RANKED {
+        self.queue.push(rank, task.ticket);
+        if self.queue.keys.len() > MAX_RANKED {
             self.become_fair(rng);
         }
     }
 
-    fn pick(&mut self, last: Step, rng: &mut Rng) -> Option<Runnable> {
+    #[inline(always)]
+    fn pick(&mut self, _: Step, rng: &mut Rng) -> Option<Ticket> {
         if !self.is_fair {
             self.busy_picks += 1;
             if self.busy_picks > self.patience {
                 self.become_fair(rng);
-            } else if let Some((rank, task, in_mid_poll)) = self.queue.pop() {
-                (self.clock, self.running) = (rank, task.at.task);
-                (self.has_signalled, self.has_awaited) = (false, in_mid_poll);
-                return Some(task);
+            } else if let Some((rank, ticket)) = self.queue.pop() {
+                self.ranking.runs(rank);
+                return Some(ticket);
             }
         }
-        let picked = self.fair.pick(last, rng);
+        let picked = self.fair.pop();
         if picked.is_none() {
-            (self.is_fair, self.busy_picks, self.clock, self.running) = (false, 0, 0, 0);
+            (self.is_fair, self.busy_picks) = (self.patience == 0, 0);
             self.ranking.rest();
         }
         picked
     }
 
+    #[inline(always)]
     fn preempt(&mut self, task: Runnable, rng: &mut Rng) -> bool {
         if self.is_fair {
-            return self.fair.preempt(task, rng);
+            return self.fair.preempts(task.moment, rng);
         }
         let Some(first) = self.queue.first_rank() else {
-            self.has_awaited = true;
             return false;
         };
-        let rank = self.rank(&task, Moment::Running, rng);
-        self.has_awaited = true;
+        let rank = self.ranking.rank(task, rng);
         if rank > first {
             self.preempted = Some(rank);
         } else {
-            self.clock = rank;
+            self.ranking.runs(rank);
         }
         rank > first
     }

@@ -41,11 +41,16 @@ impl Rng {
         self.chacha.next_u64()
     }
 
+    #[inline(always)]
+    pub(super) fn next_u32(&mut self) -> u32 {
+        self.chacha.next_u32()
+    }
+
     /// Sixteen random bits, for a quarter of the cost of 64.
     #[inline(always)]
     pub fn next_u16(&mut self) -> u16 {
         if self.spare_bits == 0 {
-            (self.spare, self.spare_bits) = (self.chacha.next_u64(), 64);
+            self.refill();
         }
         let bits = self.spare as u16;
         self.spare >>= 16;
@@ -53,22 +58,31 @@ impl Rng {
         bits
     }
 
+    #[inline(never)]
+    fn refill(&mut self) {
+        (self.spare, self.spare_bits) = (self.chacha.next_u64(), 64);
+    }
+
     /// A number less than `bound`, each as likely as any other. A bound of 0 or 1 gives 0.
-    #[inline]
+    #[inline(always)]
     pub fn below(&mut self, bound: u64) -> u64 {
         // Multiply and keep the high part, drawing again in the few cases that would be unfair.
         if bound <= 1 {
             return 0;
         }
-        if bound <= 1 << 12 {
-            loop {
-                let product = self.next_u16() as u64 * bound;
-                let low = product & 0xffff;
-                if low >= bound || low >= (1 << 16) % bound {
-                    return product >> 16;
-                }
+        if bound > 1 << 12 {
+            return self.below_large(bound);
+        }
+        loop {
+            let product = self.next_u16() as u32 * bound as u32;
+            let low = product & 0xffff;
+            if low >= bound as u32 || low >= (1 << 16) % bound as u32 {
+                return (product >> 16).into();
             }
         }
+    }
+
+    fn below_large(&mut self, bound: u64) -> u64 {
         loop {
             let product = self.next_u64() as u128 * bound as u128;
             let low = product as u64;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Rng, Runnable, Step, Strategy};
+use super::{Rng, Runnable, Step, Strategy, Ticket};
 
 /// One way in which a run differs from the calm one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -159,8 +159,8 @@ pub(crate) struct ScriptedOrder {
     /// How far each task that some hold waits for has come.
     reached: BTreeMap<u64, u64>,
     /// Both are keyed by the order of waking. A held task keeps its place.
-    ready: BTreeMap<u64, Runnable>,
-    held: BTreeMap<u64, Runnable>,
+    ready: BTreeMap<u64, Ticket>,
+    held: BTreeMap<u64, Ticket>,
     by_release: BTreeSet<(Step, u64)>,
     by_patience: BTreeSet<(u64, u64)>,
     wakes: u64,
@@ -219,18 +219,18 @@ impl Strategy for ScriptedOrder {
             Some(&(until, waited))
                 if until.is_none_or(|until| self.reached[&until.task] < until.step) =>
             {
-                self.held.insert(self.wakes, task);
+                self.held.insert(self.wakes, task.ticket);
                 self.by_release
                     .extend(until.map(|until| (until, self.wakes)));
                 let patience = waited.saturating_mul(8).saturating_add(SPARE_PATIENCE);
                 self.by_patience
                     .insert((self.picks.saturating_add(patience), self.wakes));
             }
-            _ => _ = self.ready.insert(self.wakes, task),
+            _ => _ = self.ready.insert(self.wakes, task.ticket),
         }
     }
 
-    fn pick(&mut self, last: Step, _: &mut Rng) -> Option<Runnable> {
+    fn pick(&mut self, last: Step, _: &mut Rng) -> Option<Ticket> {
         self.picks += 1;
         self.pass(last);
         while let Some(&(limit, place)) = self.by_patience.first()

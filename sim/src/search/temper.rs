@@ -64,7 +64,11 @@ impl Temper {
         match self.favourite {
             _ if self.is_calm => 0,
             Some(salt) if rng.below(32) != 0 => {
-                (scramble(salt, branches) % branches + branches - calm) % branches
+                let favourite =
+                    ((scramble(salt, branches) as u128 * branches as u128) >> 64) as u64;
+                favourite
+                    .checked_sub(calm)
+                    .unwrap_or(favourite + branches - calm)
             }
             _ => rng.below(branches),
         }

@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::Settings;
 use crate::report::record::{Recorder, Recording, Sink, Verdict, mix_bytes};
 use crate::report::{Failure, FailureKind};
-use crate::search::{Deviation, Lengths, Rng, Script, ScriptedOrder, Strategy, StrategyName};
+use crate::search::{
+    Deviation, Lengths, Picker, Rng, Script, ScriptedOrder, Strategy, StrategyName,
+};
 use crate::world::panics::{self, Teardown};
 use crate::world::tasks::{Body, Spawn};
 use crate::world::{Chooser, Site, World, current, executor};
@@ -127,8 +129,8 @@ pub(crate) fn run_seed(test: &Test, job: &Job, plan: &Plan, seed: u64, sink: Sin
     let mut rng = Rng::new(seed);
     let calm = job.settings.strategy == StrategyName::Fifo;
     let strategy = match (&plan.script, &test.strategy) {
-        (Some(script), _) => Box::new(ScriptedOrder::new(script)),
-        (None, Some(make)) if !calm => make(&mut rng),
+        (Some(script), _) => Picker::Other(Box::new(ScriptedOrder::new(script))),
+        (None, Some(make)) if !calm => Picker::Other(make(&mut rng)),
         (None, _) => job.settings.strategy.build(seed, &plan.lengths, &mut rng),
     };
     let temper = job.settings.strategy.temper(&mut rng);

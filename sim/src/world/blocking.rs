@@ -41,7 +41,7 @@ pub(crate) fn block_on<T>(mut future: Pin<&mut (impl Future<Output = T> + ?Sized
         let ending = current::with("block_on", |world| {
             let slot = world.current;
             if world.tasks[slot as usize].woken || world.phase == Phase::Ending {
-                world.make_ready(slot);
+                world.give_way(slot);
             } else {
                 world.tasks[slot as usize].state = State::Idle;
                 world.trace_wait(slot);

@@ -133,7 +133,7 @@ impl World {
             let Chooser { temper, rng, .. } = &mut world.chooser;
             temper.shift(calm, branches, rng)
         });
-        let first = (calm + shift) % branches;
+        let first = (calm + shift).checked_sub(branches).unwrap_or(calm + shift);
         if shift != 0 {
             let branch = first + 1;
             self.trace_order_draw(format_args!(

@@ -57,6 +57,12 @@ pub(crate) fn with<R>(what: &str, f: impl FnOnce(&mut World) -> R) -> R {
     }
 }
 
+/// Calls `f` with the world, from the engine's own code, where there always is one.
+#[inline(always)]
+pub(super) fn engine<R>(f: impl FnOnce(&mut World) -> R) -> R {
+    with("the executor", f)
+}
+
 #[cold]
 #[track_caller]
 fn unavailable(what: &str) -> ! {

@@ -19,14 +19,18 @@ impl World {
             place: self.tasks[slot as usize].ready_order,
             contested: self.order.others_ready(),
         };
-        self.record_opening(slot, self.step_of(slot), kind);
+        self.record_opening(slot, self.tasks[slot as usize].step(), kind);
     }
 
     /// Called at an await where the current task could be pre-empted.
     #[cold]
     pub(super) fn record_await(&mut self, slot: u32, preempted: bool) {
         if preempted || self.order.others_ready() {
-            self.record_opening(slot, self.step_of(slot), OpeningKind::Await { preempted });
+            self.record_opening(
+                slot,
+                self.tasks[slot as usize].step(),
+                OpeningKind::Await { preempted },
+            );
         }
     }
 
@@ -51,7 +55,11 @@ impl World {
         if !preempted && task.ready_order >= self.order.latest_picked {
             return;
         }
-        let (at, waited, site) = (self.step_of(slot), self.steps - task.ready_since, task.site);
+        let (at, waited, site) = (
+            self.tasks[slot as usize].step(),
+            self.steps - task.ready_since,
+            task.site,
+        );
         let change = Change::Hold { until, waited };
         self.recorder.deviation(Deviation { at, change });
         if self.chooser.script().is_some_and(|script| script.holds(at)) {
@@ -104,14 +112,6 @@ impl World {
             .then(backtrace::user_site)
             .flatten();
         self.trace_at(kind, &site.as_deref().unwrap_or(""), link, value, text);
-    }
-
-    fn step_of(&self, slot: u32) -> Step {
-        let task = &self.tasks[slot as usize];
-        Step {
-            task: task.identity,
-            step: task.point,
-        }
     }
 
     fn record_opening(&mut self, slot: u32, at: Step, kind: OpeningKind) {

@@ -7,7 +7,7 @@ use super::tasks::{State, Suspension};
 use super::{Phase, World, current, waker};
 use crate::report::record::Verdict;
 use crate::report::{Failure, FailureKind, WaitingTask, backtrace};
-use crate::search::Fifo;
+use crate::search::{Fifo, Picker};
 
 /// How many tasks a hang's report describes.
 const MAX_LISTED: usize = 40;
@@ -147,7 +147,7 @@ impl World {
             return;
         }
         self.reopen_gates();
-        self.strategy = Box::new(Fifo::default());
+        self.strategy = Picker::Other(Box::new(Fifo::default()));
         for slot in self.living(|_| true) {
             let task = &mut self.tasks[slot as usize];
             task.cancelled = true;

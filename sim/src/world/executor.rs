@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::task::{Context, Poll};
 
+use super::current::engine;
 use super::fiber::{self, Switch};
 use super::schedule::Next;
 use super::tasks::{BoxedBody, State};
@@ -11,11 +12,6 @@ use super::timers::Target;
 use super::{World, current, panics};
 use crate::report::EventKind;
 use crate::report::record::Verdict;
-
-#[inline(always)]
-fn engine<R>(f: impl FnOnce(&mut World) -> R) -> R {
-    current::with("the executor", f)
-}
 
 /// Runs a world to its end. `start` spawns its first task.
 pub(crate) fn run(world: World, start: impl FnOnce()) -> Verdict {

@@ -9,8 +9,9 @@ use std::ptr;
 
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
+use super::current::engine;
 use super::tasks::{State, Suspension};
-use super::{World, current, executor};
+use super::{SuspensionWrapper, World, executor};
 use crate::isolation::{self, Stack};
 use crate::report::logs;
 
@@ -40,11 +41,6 @@ impl Default for Fibers {
             yielder: ptr::null(),
         }
     }
-}
-
-#[inline(always)]
-fn engine<R>(f: impl FnOnce(&mut World) -> R) -> R {
-    current::with("the executor", f)
 }
 
 fn new_fiber() -> Box<Fiber> {
@@ -99,29 +95,26 @@ impl World {
 
 /// Stops the current task until it is picked again. The caller has arranged for that, and has
 /// moved it out of the state `Running`.
+///
+/// It is inlined because the processor mispredicts each return from a frame that was left waiting.
+#[inline(always)]
 pub(crate) fn suspend(why: Suspension) {
     let (yielder, wrapper, budget) = engine(|world| {
-        assert!(world.can_suspend(), "only a task can wait");
+        assert!(!world.fibers.yielder.is_null(), "only a task can wait");
         let task = &mut world.tasks[world.current as usize];
         debug_assert!(task.state != State::Running);
         task.suspension = Some(why);
         world.groups.interrupted += (why == Suspension::Interrupted) as u32;
         (world.fibers.yielder, world.suspension_wrapper, world.budget)
     });
-    let mut switch = || {
-        // SAFETY: the pointer was stored by the fiber that is running, when it started or last
-        // resumed, and its yielder lives at the base of that fiber's stack.
-        let yielder = unsafe { &*yielder };
-        isolation::with_shared_thread_locals(&mut || _ = yielder.suspend(Switch::Suspend));
-    };
-    let spans = if why == Suspension::Interrupted {
-        logs::leave_spans()
+    // SAFETY: the pointer was stored by the fiber that is running, when it started or last
+    // resumed, and its yielder lives at the base of that fiber's stack.
+    let yielder = unsafe { &*yielder };
+    let has_spans = why == Suspension::Interrupted && logs::has_spans();
+    if has_spans || wrapper.is_some() || isolation::has_own_thread_locals() {
+        switch_with_state(yielder, wrapper, has_spans);
     } else {
-        Vec::new()
-    };
-    match wrapper {
-        Some(wrapper) => wrapper(&mut switch),
-        None => switch(),
+        yielder.suspend(Switch::Suspend);
     }
     engine(|world| {
         world.fibers.yielder = yielder;
@@ -134,6 +127,18 @@ pub(crate) fn suspend(why: Suspension) {
             world.budget = budget;
         }
     });
+}
+
+/// Sets aside what the poll has put into thread-locals, for as long as it is suspended.
+#[inline(never)]
+fn switch_with_state(yielder: &FiberYielder, wrapper: Option<SuspensionWrapper>, has_spans: bool) {
+    let mut switch =
+        || isolation::with_shared_thread_locals(&mut || _ = yielder.suspend(Switch::Suspend));
+    let spans = has_spans.then(logs::leave_spans).unwrap_or_default();
+    match wrapper {
+        Some(wrapper) => wrapper(&mut switch),
+        None => switch(),
+    }
     if !spans.is_empty() {
         logs::reenter_spans(spans);
     }

@@ -19,6 +19,7 @@ pub(crate) mod groups;
 pub(crate) mod load;
 pub(crate) mod nodes;
 pub(crate) mod panics;
+mod prefetch;
 mod resources;
 mod schedule;
 pub(crate) mod tasks;
@@ -34,7 +35,7 @@ use slab::Slab;
 
 use crate::report::Failure;
 use crate::report::record::Recorder;
-use crate::search::{Rng, Step, Strategy};
+use crate::search::{Picker, Rng, Step};
 use crate::sweep::Settings;
 
 pub(crate) use choices::Chooser;
@@ -92,7 +93,7 @@ pub(crate) struct World {
     /// Whether the current step has used a lock, a channel or another task.
     pub has_acted: bool,
 
-    pub strategy: Box<dyn Strategy>,
+    pub strategy: Picker,
     pub chooser: Chooser,
     pub order: schedule::WakeOrder,
     /// The task that was picked last, and how far it got.
@@ -122,7 +123,7 @@ impl World {
         test_key: u64,
         seed: u64,
         settings: Settings,
-        strategy: Box<dyn Strategy>,
+        strategy: Picker,
         mut chooser: Chooser,
         recorder: Recorder,
     ) -> World {

@@ -2,12 +2,13 @@
 
 use std::task::Waker;
 
+use super::prefetch::CACHED_TASKS;
 use super::tasks::{BoxedBody, NONE, State, Suspension};
 use super::timers::Target;
 use super::{Phase, World};
 use crate::report::EventKind;
 use crate::report::record::mix;
-use crate::search::{Runnable, Step};
+use crate::search::{Moment, Step};
 
 /// tokio's figure, so that a loop over an always-ready source yields as often as it does there.
 pub(crate) const BUDGET: u32 = 128;
@@ -41,8 +42,6 @@ pub(crate) struct WakeOrder {
     /// Wake-ups that wait until no task is ready, or until the step `deferred_until`.
     pub deferred: Vec<Target>,
     deferred_until: u64,
-    /// Empty between uses, and kept for its capacity.
-    pub(super) sleepers: Vec<super::waker::TaskRef>,
 }
 
 impl WakeOrder {
@@ -58,22 +57,29 @@ impl WakeOrder {
 }
 
 impl World {
+    /// How the running task comes to its next step.
     #[inline(always)]
-    fn runnable(&self, slot: u32) -> Runnable {
-        let task = &self.tasks[slot as usize];
-        Runnable {
-            slot,
-            at: Step {
-                task: task.identity,
-                step: task.point,
-            },
-            site: task.site,
-            has_acted: self.has_acted,
+    fn own_moment(&self) -> Moment {
+        if self.has_acted {
+            Moment::Acted
+        } else {
+            Moment::Silent
         }
     }
 
-    #[inline(always)]
+    /// Hands the strategy a task that has been waiting.
+    #[inline(never)]
     pub fn make_ready(&mut self, slot: u32) {
+        self.enqueue(slot, Moment::Woken);
+    }
+
+    /// Hands the strategy the running task, which could go on.
+    pub fn give_way(&mut self, slot: u32) {
+        self.enqueue(slot, self.own_moment());
+    }
+
+    #[inline(always)]
+    pub(super) fn enqueue(&mut self, slot: u32, moment: Moment) {
         self.order.issued += 1;
         let task = &mut self.tasks[slot as usize];
         if task.state != State::Gone {
@@ -81,16 +87,8 @@ impl World {
         }
         task.ready_order = self.order.issued;
         task.ready_since = self.steps;
-        let runnable = Runnable {
-            slot,
-            at: Step {
-                task: task.identity,
-                step: task.point,
-            },
-            site: task.site,
-            has_acted: self.has_acted,
-        };
-        self.strategy.wake(runnable, &mut self.chooser.rng);
+        self.strategy
+            .wake(task.runnable(moment), &mut self.chooser.rng);
     }
 
     pub fn defer(&mut self, target: Target) {
@@ -132,7 +130,12 @@ impl World {
                 }
             } else if self.timers.earliest() <= self.now {
                 match self.timers.pop() {
-                    Target::Wake(task) => self.wake_sleepers(task),
+                    Target::Wake(task) => {
+                        if self.tasks.len() > CACHED_TASKS {
+                            self.fetch_sleeper(task.slot());
+                        }
+                        self.wake(task);
+                    }
                     Target::Release(task) => self.release(task),
                     target => return Next::Fire(target),
                 }
@@ -141,7 +144,10 @@ impl World {
 
             match self.strategy.pick(self.last, &mut self.chooser.rng) {
                 Some(picked) => {
-                    if let Some(next) = self.begin_turn(picked.slot) {
+                    if self.tasks.len() > CACHED_TASKS {
+                        self.fetch_upcoming(picked.0);
+                    }
+                    if let Some(next) = self.begin_turn(picked.0) {
                         return next;
                     }
                     self.current = NONE;
@@ -237,7 +243,7 @@ impl World {
         let task = &mut self.tasks[slot as usize];
         task.body = Some(body);
         if task.woken || task.cancelled {
-            self.make_ready(slot);
+            self.enqueue(slot, self.own_moment());
         } else {
             task.state = State::Idle;
             if self.recorder.wants(EventKind::Wait) {
@@ -272,7 +278,7 @@ impl World {
             self.has_acted = true;
             return false;
         }
-        let runnable = self.runnable(slot);
+        let runnable = self.tasks[slot as usize].runnable(self.own_moment());
         let preempted = self.strategy.preempt(runnable, &mut self.chooser.rng);
         if self.recorder.keeps_deviations() {
             self.record_await(slot, preempted);
@@ -282,7 +288,7 @@ impl World {
             if self.recorder.wants(EventKind::Preempt) {
                 self.trace_at_user_line(EventKind::Preempt, 0, 0, format_args!(""));
             }
-            self.make_ready(slot);
+            self.give_way(slot);
             return true;
         }
         let task = &mut self.tasks[slot as usize];

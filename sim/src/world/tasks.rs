@@ -8,10 +8,11 @@ use std::task::{Context, Poll};
 use super::fiber::Fiber;
 use super::waker::{MAX_TASKS, TaskRef};
 use super::{Phase, Site, World};
-use crate::isolation::prefetch;
+
 use crate::report::record::mix;
 use crate::report::site::spelt;
 use crate::report::{EventKind, TaskLabel};
+use crate::search::{Moment, Runnable, Step, Ticket};
 
 /// The slot of no task.
 pub(crate) const NONE: u32 = u32::MAX;
@@ -99,6 +100,28 @@ pub(crate) struct Task {
     /// Present while it is suspended.
     pub fiber: Option<Box<Fiber>>,
     pub name: Option<Box<str>>,
+}
+
+impl Task {
+    pub const HOT_BYTES: usize = 128;
+
+    #[inline(always)]
+    pub fn step(&self) -> Step {
+        Step {
+            task: self.identity,
+            step: self.point,
+        }
+    }
+
+    #[inline(always)]
+    pub fn runnable(&self, moment: Moment) -> Runnable {
+        Runnable {
+            at: self.step(),
+            site: self.site,
+            moment,
+            ticket: Ticket(self.handle.slot()),
+        }
+    }
 }
 
 /// How to start a task.
@@ -204,41 +227,24 @@ impl World {
         (handle, number)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn wake(&mut self, handle: TaskRef) {
         self.has_acted |= handle.slot() != self.current;
         if let Some(task) = self.find(handle) {
             task.woken = true;
             if task.state == State::Idle {
-                let number = task.number;
-                self.trace(EventKind::Wake, None, number, 0, format_args!(""));
+                if self.recorder.wants(EventKind::Wake) {
+                    self.trace_wake(handle.slot());
+                }
                 self.make_ready(handle.slot());
             }
         }
     }
 
-    /// Wakes `first`, and the tasks of the timers that fire straight after it. Those have long left
-    /// the cache, so all are fetched side by side, and then their futures.
-    #[inline]
-    pub fn wake_sleepers(&mut self, first: TaskRef) {
-        if self.timers.earliest() > self.now {
-            return self.wake(first);
-        }
-        let mut batch = std::mem::take(&mut self.order.sleepers);
-        batch.push(first);
-        while let Some(handle) = self.timers.pop_sleeper(self.now) {
-            if let Some(task) = self.tasks.get(handle.slot() as usize) {
-                prefetch(std::ptr::from_ref(task).cast(), 64);
-            }
-            batch.push(handle);
-        }
-        for handle in batch.drain(..) {
-            if let Some(body) = self.find(handle).and_then(|task| task.body.as_deref()) {
-                prefetch(std::ptr::from_ref(body).cast(), size_of_val(body));
-            }
-            self.wake(handle);
-        }
-        self.order.sleepers = batch;
+    #[cold]
+    fn trace_wake(&mut self, slot: u32) {
+        let number = self.tasks[slot as usize].number;
+        self.trace(EventKind::Wake, None, number, 0, format_args!(""));
     }
 
     /// The task is dropped at its next turn. A poll that has begun runs to its end first.

@@ -25,7 +25,9 @@ pub(crate) use heap::on_the_side_heap;
 pub(crate) use process::{Launch, launch, start_worker};
 pub(crate) use stacks::{Stack, return_stack, take_stack};
 pub(crate) use startup::sweeps_main;
-pub(crate) use thread_locals::{with_own_thread_locals, with_shared_thread_locals};
+pub(crate) use thread_locals::{
+    has_own_thread_locals, with_own_thread_locals, with_shared_thread_locals,
+};
 pub(crate) use worker::serve_or_recall;
 
 /// Whether blocking calls are intercepted. If not, a pre-empted task's lock would block for real.
@@ -35,12 +37,12 @@ pub(crate) fn is_alone() -> bool {
     startup::captures_output()
 }
 
-/// Asks for the start of a value to be brought into the cache.
+/// Asks for `size` bytes to be brought into the cache.
 #[inline(always)]
 pub(crate) fn prefetch(start: *const u8, size: usize) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     let mut offset = 0;
-    while offset < size + 63 && offset < 320 {
+    while offset < size {
         // SAFETY: a prefetch reads nothing, and may be given any address.
         unsafe { _mm_prefetch(start.wrapping_add(offset).cast(), _MM_HINT_T0) };
         offset += 64;

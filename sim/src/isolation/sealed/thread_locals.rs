@@ -162,6 +162,11 @@ fn run_on_own_locals(job: &mut dyn FnMut()) {
     spare().push(own);
 }
 
+#[inline(always)]
+pub(crate) fn has_own_thread_locals() -> bool {
+    HOST.get() != 0
+}
+
 /// Runs a fiber switch, which uses no thread-local, with the thread's own locals in place.
 #[inline]
 pub(crate) fn with_shared_thread_locals(switch: &mut dyn FnMut()) {

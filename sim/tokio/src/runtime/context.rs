@@ -170,9 +170,11 @@ pub(crate) fn require_simulation() {
     }
 }
 
-#[inline]
-pub(crate) fn with_runtime<R>(read: impl FnOnce(&Handle) -> R) -> Option<R> {
-    Scope::current()?.with_runtime(read)
+/// `read` must not call into the simulator.
+#[inline(always)]
+pub(crate) fn with_runtime<R>(read: impl Fn(&Handle) -> R) -> Option<R> {
+    ext::with_task_state(|state| state.downcast_ref::<Scope>()?.with_runtime(&read))
+        .unwrap_or_else(|| Scope::first()?.with_runtime(read))
 }
 
 #[inline]
