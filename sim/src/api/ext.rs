@@ -90,7 +90,7 @@ pub fn advance_clock(by: Duration) {
 /// Calls `call` between two steps, once the world's clock reads `time`. No task is running then.
 #[track_caller]
 pub fn call_at(time: Duration, call: impl FnOnce() + 'static) {
-    let call = Target::Call(Box::new(call));
+    let call = Target::call(call);
     current::with("call_at", |world| world.timers.insert(nanos(time), call));
 }
 
@@ -191,7 +191,7 @@ pub fn defer(waker: &Waker) {
     match (is_brief, own) {
         (Some(true), Some(_)) => {}
         (Some(false), _) => {
-            let target = own.map_or_else(|| Target::Foreign(waker.clone()), Target::Wake);
+            let target = Target::of(waker);
             current::with("a yield", |world| world.defer(target));
         }
         _ => waker.wake_by_ref(),

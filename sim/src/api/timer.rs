@@ -8,7 +8,7 @@ use crate::report::EventKind;
 use crate::world::clock::{NEVER, nanos};
 use crate::world::tasks::Wait;
 use crate::world::timers::{Target, TimerKey};
-use crate::world::waker::TaskRef;
+
 use crate::world::{Site, World, current};
 
 /// One alarm, which can be moved, and is cancelled when dropped. It spends no budget.
@@ -62,36 +62,12 @@ impl Timer {
         wait: Option<Wait>,
         at: impl FnOnce(&World) -> u64,
     ) -> Poll<()> {
-        let Some(task) = TaskRef::of(cx.waker()) else {
-            return self.poll_foreign(cx, wait, at);
-        };
-        self.poll_for(Target::Wake(task), wait, at)
-    }
-
-    #[inline(never)]
-    #[track_caller]
-    fn poll_foreign(
-        &mut self,
-        cx: &mut Context<'_>,
-        wait: Option<Wait>,
-        at: impl FnOnce(&World) -> u64,
-    ) -> Poll<()> {
-        self.poll_for(Target::Foreign(cx.waker().clone()), wait, at)
-    }
-
-    #[inline(always)]
-    #[track_caller]
-    fn poll_for(
-        &mut self,
-        target: Target,
-        wait: Option<Wait>,
-        at: impl FnOnce(&World) -> u64,
-    ) -> Poll<()> {
         let (at, now) = current::with("a timer", |world| (at(world), world.now));
         if at <= now {
             self.cancel();
             return Poll::Ready(());
         }
+        let target = Target::of(cx.waker());
         let replaced = current::with("a timer", |world| {
             if let (Some(_), Some(task)) = (wait, world.current_task()) {
                 task.wait = wait;
@@ -121,7 +97,7 @@ impl Timer {
     }
 
     /// Unsets the alarm.
-    #[inline]
+    #[inline(always)]
     pub fn cancel(&mut self) {
         if let Some(key) = self.0.take() {
             discard(current::try_with(|world| world.timers.cancel(key)).flatten());

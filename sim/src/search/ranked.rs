@@ -75,6 +75,8 @@ pub(crate) struct Ranked {
     fair: Uniform,
     is_fair: bool,
     queue: Queue,
+    /// The only ready task, which needs no rank until it has a rival. The queue is then empty.
+    alone: Option<Runnable>,
     /// The rank with which the running task has just lost its thread.
     preempted: Option<u64>,
     /// It halves each time that it runs out, which bounds the steps lost to spinning in a run.
@@ -93,6 +95,7 @@ impl Ranked {
                 keys: Vec::with_capacity(32),
                 sorted: 0,
             },
+            alone: None,
             preempted: None,
             patience,
             busy_picks: 0,
@@ -110,8 +113,23 @@ impl Ranked {
         Some(ticket_of(keys[keys.len().checked_sub(ahead + 1)?]))
     }
 
+    #[inline(always)]
+    fn admit_rival(&mut self, rng: &mut Rng) {
+        if self.alone.is_some() {
+            self.rank_the_only_one(rng);
+        }
+    }
+
+    #[inline(never)]
+    fn rank_the_only_one(&mut self, rng: &mut Rng) {
+        if let Some(task) = self.alone.take() {
+            self.queue.push(self.ranking.rank(task, rng), task.ticket);
+        }
+    }
+
     #[cold]
     fn become_fair(&mut self, rng: &mut Rng) {
+        self.admit_rival(rng);
         self.is_fair = true;
         self.patience = (self.patience / 2).max(MIN_PATIENCE);
         self.queue.sorted = 0;
@@ -124,15 +142,21 @@ impl Ranked {
 impl Strategy for Ranked {
     #[inline(always)]
     fn wake(&mut self, task: Runnable, rng: &mut Rng) {
+        if task.at.step == 0 {
+            self.ranking.forget(task);
+        }
         if self.is_fair {
-            if task.at.step == 0 {
-                self.ranking.forget(task);
-            }
             return self.fair.push(task.ticket, rng);
         }
         let rank = match self.preempted.take() {
             Some(rank) => rank,
-            None => self.ranking.rank(task, rng),
+            None if self.queue.keys.is_empty() && self.alone.is_none() => {
+                return self.alone = Some(task);
+            }
+            None => {
+                self.admit_rival(rng);
+                self.ranking.rank(task, rng)
+            }
         };
         self.queue.push(rank, task.ticket);
         if self.queue.keys.len() > MAX_RANKED {
@@ -146,6 +170,9 @@ impl Strategy for Ranked {
             self.busy_picks += 1;
             if self.busy_picks > self.patience {
                 self.become_fair(rng);
+            } else if let Some(Runnable { ticket, .. }) = self.alone {
+                self.alone = None;
+                return Some(ticket);
             } else if let Some((rank, ticket)) = self.queue.pop() {
                 self.ranking.runs(rank);
                 return Some(ticket);
@@ -164,6 +191,7 @@ impl Strategy for Ranked {
         if self.is_fair {
             return self.fair.preempts(task.moment, rng);
         }
+        self.admit_rival(rng);
         let Some(first) = self.queue.first_rank() else {
             return false;
         };

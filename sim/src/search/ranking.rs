@@ -12,6 +12,8 @@ const HELD: u64 = 1 << (RANK_BITS - 1);
 const ROUND: u64 = 1 << 16;
 /// A hold's odds fall from this step on, and not from the first, since few tasks should be held.
 const HOLD_OFFSET: u64 = 4;
+/// After this many idle moments, every other one still begins an era.
+const ERA_OFFSET: u64 = 64;
 /// Later spawn sites share one role, so that finding a task's stays cheap.
 const MAX_ROLES: usize = 48;
 
@@ -21,8 +23,9 @@ struct Known {
     rank: u64,
     priority: u16,
     role: u8,
-    /// The low bits of the stretch in which it was last ranked.
+    /// The low bits of the stretch and of the era in which it was last ranked.
     stretch: u8,
+    era: u8,
     /// How many steps it has taken, by `Moment`.
     steps: [u8; 3],
 }
@@ -36,8 +39,10 @@ pub(super) struct Ranking {
     /// Spawn sites in the order in which they appear, so that no address or line number decides.
     roles: Vec<Site>,
     salt: u64,
-    /// Counts the stretches between idle moments. Each is a small test of its own.
+    /// Counts the stretches between idle moments.
     stretch: u64,
+    /// Counts the stretches that were taken for a new test, in which no step repeats an earlier one.
+    era: u64,
     holds: u64,
     /// The latest ordinary rank to have run.
     clock: u64,
@@ -58,6 +63,7 @@ impl Ranking {
             roles: Vec::new(),
             salt: rng.next_u64(),
             stretch: 0,
+            era: 0,
             holds: 0,
             clock: 0,
         }
@@ -74,21 +80,27 @@ impl Ranking {
     #[inline(always)]
     pub fn rest(&mut self) {
         (self.stretch, self.holds, self.clock) = (self.stretch + 1, 0, 0);
+        self.era += wins(
+            scramble(self.salt, self.stretch) as u16,
+            64,
+            self.stretch,
+            ERA_OFFSET,
+        ) as u64;
     }
 
     #[inline(always)]
     pub fn rank(&mut self, task: Runnable, rng: &mut Rng) -> u64 {
         if let Some(lengths) = &self.lengths {
-            return (self.clock + lengths.draw_wait(task, rng)).min(HELD - 1);
+            return (self.clock + lengths.draw_wait(task.at.task, task.at.step, rng)).min(HELD - 1);
         }
         match self.known.get_mut(task.ticket.0 as usize) {
-            Some(known) if known.role != 0 && task.at.step != 0 => {}
-            _ => return self.introduce(task, rng),
+            Some(known) if known.role != 0 => {}
+            _ => return self.introduce(task.ticket.0 as usize, task.site, rng),
         }
         self.rank_known(task.ticket.0, task.moment, rng)
     }
 
-    /// A task's slot has been given to another, which may be ranked much later or never.
+    /// Called for a new task, which may be ranked much later or never.
     #[inline(always)]
     pub fn forget(&mut self, task: Runnable) {
         if let Some(known) = self.known.get_mut(task.ticket.0 as usize) {
@@ -96,8 +108,8 @@ impl Ranking {
         }
     }
 
-    fn introduce(&mut self, task: Runnable, rng: &mut Rng) -> u64 {
-        let (slot, role) = (task.ticket.0 as usize, self.role_of(task.site));
+    fn introduce(&mut self, slot: usize, site: Site, rng: &mut Rng) -> u64 {
+        let role = self.role_of(site);
         if slot >= self.known.len() {
             self.known.resize(slot + 1, Known::default());
         }
@@ -111,6 +123,7 @@ impl Ranking {
             priority,
             role,
             stretch: self.stretch as u8,
+            era: self.era as u8,
             steps: [0; 3],
         };
         rank
@@ -138,16 +151,23 @@ impl Ranking {
         let (habits, next_round) = (&self.habits, self.next_round());
         let known = &mut self.known[slot as usize];
         if known.stretch != self.stretch as u8 {
+            if !habits.by_role {
+                known.priority = rng.next_u16();
+            }
             (known.stretch, known.rank) = (self.stretch as u8, next_round | known.priority as u64);
-            known.steps = [known.steps[0] / 2, known.steps[1] / 2, known.steps[2] / 2];
+            if known.era != self.era as u8 {
+                (known.era, known.steps) = (self.era as u8, [0; 3]);
+            }
         }
         let repeats = known.steps[moment as usize] as u64;
         known.steps[moment as usize] = (repeats as u8).saturating_add(1);
         let (holds, moves) = if moment == Moment::Silent {
             (habits.holds.silent, habits.moves.silent)
         } else {
-            // What follows may be the silent part of a race, however long a loop came before.
-            known.steps[Moment::Silent as usize] /= 4;
+            // What follows a rare step may be a race, however long a silent loop came before.
+            if repeats < HOLD_OFFSET {
+                known.steps[Moment::Silent as usize] /= 4;
+            }
             (habits.holds.acted, habits.moves.acted)
         };
         let kin = (self.stretch << 8 | known.role as u64) << 10 | repeats << 2 | moment as u64;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Rng, Runnable};
+use super::Rng;
 
 /// How many steps each task took in a pilot run, by identity.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,17 +21,15 @@ pub(crate) struct Length {
 
 impl Lengths {
     /// For how long a step waits. Of exponential waits, the first to end is a weighted pick.
-    pub(super) fn draw_wait(&self, task: Runnable, rng: &mut Rng) -> u64 {
-        (rng.exponential() << 4) / self.remaining(&task)
+    pub(super) fn draw_wait(&self, task: u64, step: u64, rng: &mut Rng) -> u64 {
+        (rng.exponential() << 4) / self.remaining(task, step)
     }
 
-    fn remaining(&self, task: &Runnable) -> u64 {
-        self.0.get(&task.at.task).map_or(1, |length| {
-            let born = length
-                .unborn
-                .partition_point(|&(step, _)| step <= task.at.step);
+    fn remaining(&self, task: u64, reached: u64) -> u64 {
+        self.0.get(&task).map_or(1, |length| {
+            let born = length.unborn.partition_point(|&(step, _)| step <= reached);
             let unborn = length.unborn.get(born).map_or(0, |&(_, steps)| steps);
-            length.own.saturating_sub(task.at.step).max(1) + unborn
+            length.own.saturating_sub(reached).max(1) + unborn
         })
     }
 }

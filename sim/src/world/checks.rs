@@ -1,6 +1,5 @@
 //! The state behind `sometimes!`, `buggify!` and invariants.
 
-use super::schedule::Next;
 use super::timers::Target;
 use super::{Phase, Site, World};
 use crate::report::{EventKind, Failure, FailureKind};
@@ -20,11 +19,11 @@ pub(crate) struct Checks {
 impl World {
     /// The check of the invariants, once after each step.
     #[cold]
-    pub(super) fn due_check(&mut self) -> Option<Next> {
+    pub(super) fn due_check(&mut self) -> Option<Target> {
         let check = self.checks.invariants?;
         let is_due = self.checks.checked_after.replace(self.last) != Some(self.last);
         (is_due && self.phase == Phase::Running && self.failure.is_none())
-            .then(|| Next::Fire(Target::Call(Box::new(check))))
+            .then(|| Target::call(check))
     }
 
     /// Fails the run in the name of the task that took the latest step, if that is still alive.

@@ -33,39 +33,35 @@ pub(crate) fn run(world: World, start: impl FnOnce()) -> Verdict {
 
 /// Takes steps until another fiber has to take over, or the run is over.
 pub(super) fn run_loop() -> Switch {
-    let mut pending = None;
     loop {
-        // With one call of `next`, it is inlined and its result stays in registers.
-        let next = engine(|world| {
-            if let Some((slot, body)) = pending.take() {
-                world.end_poll(slot, body);
-            }
-            world.next()
-        });
-        match next {
-            Next::Poll(slot, mut body, waker) => {
-                let waker = ManuallyDrop::new(waker);
-                match body.as_mut().poll(&mut Context::from_waker(&waker)) {
-                    Poll::Pending => pending = Some((slot, body)),
-                    Poll::Ready(()) => retire(slot, body, EventKind::Finish),
-                }
-            }
-            Next::PollElsewhere(slot, mut body, waker) => {
-                let poll = || body.as_mut().poll(&mut Context::from_waker(&waker));
-                match crate::isolation::with_own_thread_locals(poll) {
-                    Poll::Pending => pending = Some((slot, body)),
-                    Poll::Ready(()) => retire(slot, body, EventKind::Finish),
-                }
-            }
-            Next::Cancel(slot, mut body) => {
+        match engine(World::next) {
+            Next::Poll => poll(|body, cx| body.as_mut().poll(cx)),
+            Next::PollElsewhere => poll_elsewhere(),
+            Next::Cancel => {
+                let (slot, mut body, _) = engine(World::begin_poll);
                 body.as_mut().cancel();
                 retire(slot, body, EventKind::Cancel);
             }
-            Next::Fire(target) => fire(target),
+            Next::Fire => fire(engine(|world| world.firing.take()).expect("a target was left")),
             Next::Resume => return Switch::Resume,
             Next::Finish => return Switch::Finish,
         }
     }
+}
+
+#[inline(always)]
+fn poll(how: impl FnOnce(&mut BoxedBody, &mut Context<'_>) -> Poll<()>) {
+    let (slot, mut body, waker) = engine(World::begin_poll);
+    let waker = ManuallyDrop::new(waker);
+    match how(&mut body, &mut Context::from_waker(&waker)) {
+        Poll::Pending => engine(|world| world.end_poll(slot, body)),
+        Poll::Ready(()) => retire(slot, body, EventKind::Finish),
+    }
+}
+
+#[cold]
+fn poll_elsewhere() {
+    poll(|body, cx| crate::isolation::with_own_thread_locals(|| body.as_mut().poll(cx)));
 }
 
 #[inline]

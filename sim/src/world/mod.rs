@@ -80,6 +80,8 @@ pub(crate) struct World {
     /// Nanoseconds since the run began, by the world's own clock.
     pub now: u64,
     pub timers: timers::Timers,
+    /// What the executor is about to fire.
+    pub firing: Option<timers::Target>,
     pub busy: clock::Busy,
     /// How many polls have begun.
     pub steps: u64,
@@ -138,6 +140,7 @@ impl World {
             recorder,
             now: 0,
             timers: timers::Timers::new(run_id),
+            firing: None,
             busy: Default::default(),
             steps: 0,
             tasks: Slab::with_capacity(32),

@@ -19,15 +19,19 @@ const MAX_INTERRUPTED: u32 = 64;
 /// For how many polls a deferred wake-up waits at most. It is tokio's `event_interval`.
 const MAX_DEFERRAL: u64 = 61;
 
-/// What the executor does next, once it has let go of the world.
+/// What the executor does next, once it has let go of the world. It holds no value: moving one out
+/// of the world through here stalled the processor at every step.
+#[derive(Clone, Copy)]
 pub(crate) enum Next {
-    Poll(u32, BoxedBody, Waker),
+    /// Polls the current task.
+    Poll,
     /// A poll with other thread-locals, because a task that is blocked has the shared ones. std's
     /// channels never wake a waiter that they take for the sender's own thread.
-    PollElsewhere(u32, BoxedBody, Waker),
-    Cancel(u32, BoxedBody),
+    PollElsewhere,
+    Cancel,
     Resume,
-    Fire(Target),
+    /// Fires `World::firing`.
+    Fire,
     Finish,
 }
 
@@ -116,7 +120,8 @@ impl World {
         if self.checks.invariants.is_some()
             && let Some(check) = self.due_check()
         {
-            return check;
+            self.firing = Some(check);
+            return Next::Fire;
         }
         if !self.order.deferred.is_empty()
             && (self.steps >= self.order.deferred_until || self.strategy.ends_yields())
@@ -137,7 +142,10 @@ impl World {
                         self.wake(task);
                     }
                     Target::Release(task) => self.release(task),
-                    target => return Next::Fire(target),
+                    target => {
+                        self.firing = Some(target);
+                        return Next::Fire;
+                    }
                 }
                 continue;
             }
@@ -201,9 +209,7 @@ impl World {
         let task = &self.tasks[slot as usize];
         let may_change_thread = task.preemptible && !task.is_job;
         match self.run(slot) {
-            Next::Poll(slot, body, waker) if may_change_thread => {
-                Next::PollElsewhere(slot, body, waker)
-            }
+            Next::Poll if may_change_thread => Next::PollElsewhere,
             next => next,
         }
     }
@@ -222,13 +228,10 @@ impl World {
             self.budget = BUDGET;
             task.wait = None;
         }
-        let next = match task.body.take() {
+        let next = match task.body {
             None => Next::Resume,
-            Some(body) if task.cancelled => Next::Cancel(slot, body),
-            Some(body) => {
-                task.woken = false;
-                Next::Poll(slot, body, task.handle.waker(self.phase == Phase::Probing))
-            }
+            Some(_) if task.cancelled => Next::Cancel,
+            Some(_) => Next::Poll,
         };
         // A pre-emption is no progress, and counting it would make the limit depend on the seed.
         if task.suspension != Some(Suspension::Interrupted) {
@@ -237,11 +240,25 @@ impl World {
         next
     }
 
+    /// Lends the current task's body to the executor, with its slot and its waker.
+    #[inline(always)]
+    pub fn begin_poll(&mut self) -> (u32, BoxedBody, Waker) {
+        let task = &mut self.tasks[self.current as usize];
+        task.woken = false;
+        let body = task.body.take().expect("the task is not in mid-poll");
+        (
+            self.current,
+            body,
+            task.handle.waker(self.phase == Phase::Probing),
+        )
+    }
+
     /// Takes back a task whose poll returned `Pending`.
     #[inline(always)]
     pub fn end_poll(&mut self, slot: u32, body: BoxedBody) {
         let task = &mut self.tasks[slot as usize];
-        task.body = Some(body);
+        // It is empty, which the compiler cannot know.
+        std::mem::forget(task.body.replace(body));
         if task.woken || task.cancelled {
             self.enqueue(slot, self.own_moment());
         } else {

@@ -7,14 +7,28 @@ use super::clock::NEVER;
 use super::deadlines::Deadlines;
 use super::waker::TaskRef;
 
-/// What a timer does when it fires.
+/// What a timer does when it fires. The boxes keep it to two words, which stay in registers.
 pub(crate) enum Target {
     Wake(TaskRef),
     /// Ends a hold that the engine put on the task.
     Release(TaskRef),
     /// A waker that is not a task's own, such as one of `FuturesUnordered`.
-    Foreign(Waker),
-    Call(Box<dyn FnOnce()>),
+    Foreign(Box<Waker>),
+    Call(Box<Box<dyn FnOnce()>>),
+}
+
+impl Target {
+    #[inline(always)]
+    pub fn of(waker: &Waker) -> Target {
+        match TaskRef::of(waker) {
+            Some(task) => Target::Wake(task),
+            None => Target::Foreign(Box::new(waker.clone())),
+        }
+    }
+
+    pub fn call(call: impl FnOnce() + 'static) -> Target {
+        Target::Call(Box::new(Box::new(call)))
+    }
 }
 
 /// Names a timer. Once that has fired or been cancelled, the key matches nothing.

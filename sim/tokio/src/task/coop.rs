@@ -45,7 +45,7 @@ pub fn poll_proceed(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {
 
 /// Polls something that only waits, and changes nothing that another task could see. If it is
 /// pending the others run anyway, so the task is open to pre-emption only when it never waited.
-#[inline]
+#[inline(always)]
 pub(crate) fn poll_wait<T>(
     cx: &mut Context<'_>,
     waited: &mut bool,
