@@ -23,31 +23,48 @@ impl Strategy for Fifo {
 
 /// Ready tasks, kept shuffled so that the next few picks are known in time to fetch them.
 #[derive(Default)]
-pub(super) struct Uniform(Vec<Ticket>);
+pub(super) struct Uniform {
+    tickets: Vec<Ticket>,
+    /// Where the task goes that has just lost its thread.
+    preempted: Option<usize>,
+}
 
 impl Uniform {
     #[inline(always)]
-    pub fn push(&mut self, mut ticket: Ticket, rng: &mut Rng) {
-        let place = rng.below(self.0.len() as u64 + 1) as usize;
-        self.0.push(ticket);
-        std::mem::swap(&mut self.0[place], &mut ticket);
-        *self.0.last_mut().expect("one was pushed") = ticket;
+    fn draw_place(&self, rng: &mut Rng) -> usize {
+        rng.below(self.tickets.len() as u64 + 1) as usize
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, ticket: Ticket, rng: &mut Rng) {
+        let place = match self.preempted.take() {
+            Some(place) => place,
+            None => self.draw_place(rng),
+        };
+        let end = self.tickets.len();
+        self.tickets.push(ticket);
+        self.tickets.swap(place, end);
     }
 
     #[inline(always)]
     pub fn pop(&mut self) -> Option<Ticket> {
-        self.0.pop()
+        self.tickets.pop()
     }
 
     #[inline(always)]
     pub fn upcoming(&self, ahead: usize) -> Option<Ticket> {
-        Some(self.0[self.0.len().checked_sub(ahead + 1)?])
+        Some(self.tickets[self.tickets.len().checked_sub(ahead + 1)?])
     }
 
     /// Pre-empting a poll that has done nothing yet is mostly the same as having picked another.
     #[inline(always)]
-    pub fn preempts(&self, moment: Moment, rng: &mut Rng) -> bool {
-        let one_in = if moment == Moment::Silent { 32 } else { 4 };
-        !self.0.is_empty() && rng.next_u16().is_multiple_of(one_in)
+    pub fn preempts(&mut self, moment: Moment, rng: &mut Rng) -> bool {
+        let mask = if moment == Moment::Silent { 31 } else { 3 };
+        if self.tickets.is_empty() || rng.next_u16() & mask != 0 {
+            return false;
+        }
+        // A task that would be picked again at once need not stop.
+        self.preempted = Some(self.draw_place(rng)).filter(|&place| place < self.tickets.len());
+        self.preempted.is_some()
     }
 }

@@ -16,15 +16,26 @@ struct Queue {
     sorted: usize,
 }
 
+/// Up to this length it is kept sorted at every push.
+const SHORT_QUEUE: usize = 32;
 /// More new keys than this are sorted in together, and fewer one by one.
 const MAX_INSERTED: usize = 4;
 
 impl Queue {
     #[inline(always)]
     fn push(&mut self, rank: u64, ticket: Ticket) {
-        let key = !(rank << SLOT_BITS | ticket.0 as u64);
-        let in_order = self.sorted == self.keys.len() && self.keys.last() < Some(&key);
-        self.sorted += in_order as usize;
+        let mut key = !(rank << SLOT_BITS | ticket.0 as u64);
+        if self.sorted == self.keys.len() {
+            if self.keys.last() < Some(&key) {
+                self.sorted += 1;
+            } else if self.sorted < SHORT_QUEUE {
+                // A pass over all is quicker than a branch that depends on the keys.
+                for other in &mut self.keys {
+                    (*other, key) = (key.min(*other), key.max(*other));
+                }
+                self.sorted += 1;
+            }
+        }
         self.keys.push(key);
     }
 
@@ -36,6 +47,7 @@ impl Queue {
         self.keys.last().map(|key| !key >> SLOT_BITS)
     }
 
+    #[inline(never)]
     fn sort(&mut self) {
         let new = self.keys.len() - self.sorted;
         if new > MAX_INSERTED.max(self.sorted / 8) {

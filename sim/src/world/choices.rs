@@ -125,7 +125,7 @@ impl World {
             task.selects
         });
         let calm = if selects > SELECTS_IN_SOURCE_ORDER {
-            mix(1, selects as u64) % branches
+            ((mix(1, selects as u64) as u128 * branches as u128) >> 64) as u64
         } else {
             0
         };

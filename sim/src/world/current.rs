@@ -1,50 +1,75 @@
 //! Access to the world of the simulation that is running on this thread.
 #![allow(unsafe_code)]
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ptr;
 
 use super::World;
 
 thread_local! {
-    // A plain pointer has no destructor, so it can be read from allocators and signal handlers.
-    static CURRENT: Cell<*const RefCell<World>> = const { Cell::new(ptr::null()) };
+    // Plain pointers have no destructor, so they can be read from allocators and signal handlers.
+    static CURRENT: Cell<*mut World> = const { Cell::new(ptr::null_mut()) };
+    /// The same, but null while the world is in use. That costs less than a `RefCell`'s flag.
+    static FREE: Cell<*mut World> = const { Cell::new(ptr::null_mut()) };
 }
 
 /// Makes `world` the current one while `run` runs.
-pub(crate) fn enter<R>(world: &RefCell<World>, run: impl FnOnce() -> R) -> R {
-    struct Restore(*const RefCell<World>);
+pub(crate) fn enter<R>(world: &mut World, run: impl FnOnce() -> R) -> R {
+    install(world, run)
+}
+
+fn install<R>(world: *mut World, run: impl FnOnce() -> R) -> R {
+    struct Restore(*mut World, *mut World);
     impl Drop for Restore {
         fn drop(&mut self) {
             CURRENT.set(self.0);
+            FREE.set(self.1);
         }
     }
-    let _restore = Restore(CURRENT.replace(world));
+    let _restore = Restore(CURRENT.replace(world), FREE.replace(world));
     run()
 }
 
-/// Calls `f` with the current world's cell, if there is one.
-#[inline(always)]
-pub(crate) fn with_cell<R>(f: impl FnOnce(Option<&RefCell<World>>) -> R) -> R {
-    // SAFETY: the pointer is null or was set by `enter`, which borrows the cell until it resets the
-    // pointer. A fiber that is suspended inside `f` is only resumed within that same call of `enter`.
-    f(unsafe { CURRENT.with(Cell::get).as_ref() })
+/// The current world, on its way to other thread-locals of the same thread.
+#[cfg(sealed)]
+pub(crate) struct Handover(*mut World);
+
+#[cfg(sealed)]
+impl Handover {
+    pub fn new() -> Handover {
+        assert!(!FREE.get().is_null(), "a job runs in a simulation");
+        Handover(FREE.get())
+    }
+
+    /// # Safety
+    /// The world must still be entered, and no switch of thread-locals may happen while it is in use.
+    pub unsafe fn enter(self, run: impl FnOnce()) {
+        install(self.0, run);
+    }
 }
 
+#[inline]
 pub(crate) fn exists() -> bool {
-    with_cell(|cell| cell.is_some())
+    !CURRENT.get().is_null()
 }
 
 /// Calls `f` with the world, unless there is none or it is in use. Safe in destructors.
 #[inline(always)]
 pub(crate) fn try_with<R>(f: impl FnOnce(&mut World) -> R) -> Option<R> {
-    with_cell(|cell| match cell {
-        Some(cell) => match cell.try_borrow_mut() {
-            Ok(mut world) => Some(f(&mut world)),
-            Err(_) => None,
-        },
+    struct InUse(*mut World);
+    impl Drop for InUse {
+        #[inline(always)]
+        fn drop(&mut self) {
+            FREE.with(|free| free.set(self.0));
+        }
+    }
+    let in_use = InUse(FREE.with(|free| free.replace(ptr::null_mut())));
+    // SAFETY: the pointer is null or was set by `enter`, which borrows the world until it resets
+    // the pointer. It has been taken out, so no other reference is made meanwhile.
+    match unsafe { in_use.0.as_mut() } {
+        Some(world) => Some(f(world)),
         None => None,
-    })
+    }
 }
 
 /// Calls `f` with the world. `what` names the caller for the panic when there is none.
@@ -84,5 +109,5 @@ fn unavailable(what: &str) -> ! {
 #[cfg(sealed)]
 pub(crate) unsafe fn seize<R>(f: impl FnOnce(&mut World) -> R) -> Option<R> {
     // SAFETY: any other borrow belongs to code that the caller promises is dead.
-    with_cell(|cell| cell.map(|cell| f(unsafe { &mut *cell.as_ptr() })))
+    unsafe { CURRENT.get().as_mut() }.map(f)
 }

@@ -1,6 +1,5 @@
 //! The run loop, and a run from start to end.
 
-use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::task::{Context, Poll};
 
@@ -14,10 +13,10 @@ use crate::report::EventKind;
 use crate::report::record::Verdict;
 
 /// Runs a world to its end. `start` spawns its first task.
-pub(crate) fn run(world: World, start: impl FnOnce()) -> Verdict {
+pub(crate) fn run(mut world: World, start: impl FnOnce()) -> Verdict {
     panics::install_hook();
-    let world = RefCell::new(world);
-    current::enter(&world, || {
+
+    current::enter(&mut world, || {
         start();
         fiber::drive();
         // A task that is stuck in mid-poll may hold stdout's lock.

@@ -137,28 +137,25 @@ pub(crate) fn with_own_thread_locals<R>(job: impl FnOnce() -> R) -> R {
 #[inline(never)]
 fn run_on_own_locals(job: &mut dyn FnMut()) {
     #[inline(never)]
-    fn inside(
-        host: usize,
-        world: Option<&std::cell::RefCell<crate::world::World>>,
-        job: &mut dyn FnMut(),
-    ) {
+    fn inside(host: usize, world: current::Handover, job: &mut dyn FnMut()) {
         HOST.set(host);
         // SAFETY: this is LC_GLOBAL_LOCALE, and sets the ctype tables as a new thread does.
         unsafe { libc::uselocale(usize::MAX as libc::locale_t) };
-        current::enter(world.expect("a job runs in a simulation"), job);
+        // SAFETY: the job ends within the run, and locals change only between uses of the world.
+        unsafe { world.enter(job) };
     }
-    let reused = spare().pop();
+    let (world, reused) = (current::Handover::new(), spare().pop());
     let (host, own) = (thread_pointer(), reused.unwrap_or_else(new_control_block));
     // SAFETY: `own` has a page above it for the header, in which words 0 and 2 point to the block
     // itself. Only `inside`, which is never inlined and does not unwind, runs between the switches.
-    current::with_cell(|world| unsafe {
+    unsafe {
         ptr::copy_nonoverlapping(host as *const u8, own as *mut u8, SHARED_HEADER);
         *(own as *mut usize) = own;
         *(own as *mut usize).add(2) = own;
         set_thread_pointer(own);
         inside(host, world, job);
         set_thread_pointer(host);
-    });
+    }
     spare().push(own);
 }
 

@@ -25,7 +25,7 @@ pub(super) struct Ticks {
 
 impl Ticks {
     /// Panics as tokio does when there is no runtime, or one without timers.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn current() -> Ticks {
         let clock = context::with_runtime(|runtime| (runtime.0.config.time, runtime.0.started));
