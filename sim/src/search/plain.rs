@@ -59,8 +59,8 @@ impl Uniform {
     /// Pre-empting a poll that has done nothing yet is mostly the same as having picked another.
     #[inline(always)]
     pub fn preempts(&mut self, moment: Moment, rng: &mut Rng) -> bool {
-        let mask = if moment == Moment::Silent { 31 } else { 3 };
-        if self.tickets.is_empty() || rng.next_u16() & mask != 0 {
+        let bits = if moment == Moment::Silent { 5 } else { 2 };
+        if self.tickets.is_empty() || rng.bits(bits) != 0 {
             return false;
         }
         // A task that would be picked again at once need not stop.

@@ -49,12 +49,18 @@ impl Rng {
     /// Sixteen random bits, for a quarter of the cost of 64.
     #[inline(always)]
     pub fn next_u16(&mut self) -> u16 {
-        if self.spare_bits == 0 {
+        self.bits(16) as u16
+    }
+
+    /// From 1 to 16 random bits.
+    #[inline(always)]
+    pub(super) fn bits(&mut self, count: u32) -> u32 {
+        if self.spare_bits < count {
             self.refill();
         }
-        let bits = self.spare as u16;
-        self.spare >>= 16;
-        self.spare_bits -= 16;
+        let bits = self.spare as u32 & ((1 << count) - 1);
+        self.spare >>= count;
+        self.spare_bits -= count;
         bits
     }
 

@@ -63,7 +63,7 @@ impl Temper {
     pub fn shift(&self, calm: u64, branches: u64, rng: &mut Rng) -> u64 {
         match self.favourite {
             _ if self.is_calm => 0,
-            Some(salt) if rng.below(32) != 0 => {
+            Some(salt) if rng.bits(5) != 0 => {
                 let favourite =
                     ((scramble(salt, branches) as u128 * branches as u128) >> 64) as u64;
                 favourite

@@ -18,7 +18,7 @@ pub(crate) fn run(mut world: World, start: impl FnOnce()) -> Verdict {
 
     current::enter(&mut world, || {
         start();
-        fiber::drive();
+        fiber::run_to_end();
         // A task that is stuck in mid-poll may hold stdout's lock.
         if engine(|world| world.recorder.wants(EventKind::Output) && world.tasks.is_empty()) {
             _ = std::io::Write::flush(&mut std::io::stdout());

@@ -2,26 +2,35 @@
 //!
 //! The run loop itself is on a fiber. When a poll has to stop, that whole fiber is left with the
 //! task and another takes over the loop, so a poll that never stops pays nothing.
+//!
+//! The task that stops resumes that other fiber itself, and stays its parent for as long as it can.
+//! Calls and returns then pair up, and the processor predicts the way back into the poll.
 #![allow(unsafe_code)]
 
+use std::any::Any;
 use std::mem::{self, ManuallyDrop};
-use std::ptr;
+use std::{panic, ptr};
 
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::current::engine;
-use super::tasks::{State, Suspension};
+use super::tasks::{NONE, State, Suspension};
 use super::{SuspensionWrapper, World, executor};
 use crate::isolation::{self, Stack};
 use crate::report::logs;
 
 /// Why a fiber hands control back.
+#[derive(Clone, Copy)]
 pub(super) enum Switch {
     /// The current task stopped in mid-poll, and keeps this fiber.
     Suspend,
     /// The loop picked a suspended task, whose fiber is to take over.
     Resume,
+    /// The same, from the waiting task in this slot, which keeps this fiber.
+    HandUp(u32),
     Finish,
+    /// The same, from a task that will now wait for good.
+    Abandon,
 }
 
 /// A fiber is resumed with `false` only when it is idle and the run is over.
@@ -33,23 +42,34 @@ pub(crate) struct Fiber(ManuallyDrop<Coroutine<bool, Switch, (), Stack>>);
 pub(crate) struct Fibers {
     /// Belongs to the fiber that is running, and is null when none is.
     yielder: *const FiberYielder,
+    #[expect(clippy::vec_box, reason = "they move in and out at every switch")]
+    idle: Vec<Box<Fiber>>,
+    /// A panic of the engine or of a strategy, which must not unwind into a waiting task.
+    panic: Option<Box<dyn Any + Send>>,
 }
 
 impl Default for Fibers {
     fn default() -> Fibers {
         Fibers {
             yielder: ptr::null(),
+            idle: Vec::new(),
+            panic: None,
         }
     }
 }
 
+#[cold]
 fn new_fiber() -> Box<Fiber> {
     let coroutine = Coroutine::with_stack(
         isolation::take_stack(),
         |yielder: &FiberYielder, mut go_on| {
             while go_on {
                 engine(|world| world.fibers.yielder = yielder);
-                go_on = yielder.suspend(executor::run_loop());
+                let switch = panic::catch_unwind(executor::run_loop).unwrap_or_else(|payload| {
+                    engine(|world| world.fibers.panic = Some(payload));
+                    Switch::Finish
+                });
+                go_on = yielder.suspend(switch);
             }
         },
     );
@@ -57,32 +77,46 @@ fn new_fiber() -> Box<Fiber> {
 }
 
 /// Runs the current world to its end.
-pub(super) fn drive() {
-    let mut idle = Vec::new();
-    let mut running = new_fiber();
-    loop {
-        match running.0.resume(true) {
-            CoroutineResult::Yield(Switch::Suspend) => {
-                engine(|world| {
-                    world.fibers.yielder = ptr::null();
-                    world.tasks[world.current as usize].fiber = Some(running);
-                });
-                running = idle.pop().unwrap_or_else(new_fiber);
-            }
-            CoroutineResult::Yield(Switch::Resume) => {
-                let resumed = engine(|world| world.tasks[world.current as usize].fiber.take());
-                idle.push(mem::replace(
-                    &mut running,
-                    resumed.expect("a task without a body is suspended"),
-                ));
-            }
-            CoroutineResult::Yield(Switch::Finish) | CoroutineResult::Return(()) => break,
-        }
-    }
-    engine(|world| world.fibers.yielder = ptr::null());
-    for mut fiber in idle.into_iter().chain([running]) {
+pub(super) fn run_to_end() {
+    drive(NONE);
+    let Fibers { idle, panic, .. } = engine(|world| mem::take(&mut world.fibers));
+    for mut fiber in idle {
         fiber.0.resume(false);
         isolation::return_stack(ManuallyDrop::into_inner(fiber.0).into_stack());
+    }
+    if let Some(payload) = panic {
+        panic::resume_unwind(payload);
+    }
+}
+
+/// Runs other fibers until the task in the slot `own` is picked. Returns early with what to tell the
+/// parent, if the run is over or the pick is a task further up.
+#[inline(always)]
+fn drive(own: u32) -> Option<Switch> {
+    let take_idle = || engine(|world| world.fibers.idle.pop()).unwrap_or_else(new_fiber);
+    let mut running = take_idle();
+    loop {
+        let CoroutineResult::Yield(switch) = running.0.resume(true) else {
+            unreachable!("a fiber ends only when it is told to");
+        };
+        let picked = engine(|world| {
+            match switch {
+                Switch::Suspend => world.tasks[world.current as usize].fiber = Some(running),
+                Switch::HandUp(slot) => world.tasks[slot as usize].fiber = Some(running),
+                Switch::Resume | Switch::Finish => world.fibers.idle.push(running),
+                Switch::Abandon => drop(running),
+            }
+            world.current
+        });
+        running = match switch {
+            Switch::Suspend => take_idle(),
+            Switch::Finish | Switch::Abandon => return Some(Switch::Abandon),
+            _ if picked == own => return None,
+            _ => match engine(|world| world.tasks[picked as usize].fiber.take()) {
+                Some(fiber) => fiber,
+                None => return Some(Switch::HandUp(own)),
+            },
+        };
     }
 }
 
@@ -95,17 +129,21 @@ impl World {
 
 /// Stops the current task until it is picked again. The caller has arranged for that, and has
 /// moved it out of the state `Running`.
-///
-/// It is inlined because the processor mispredicts each return from a frame that was left waiting.
+
 #[inline(always)]
 pub(crate) fn suspend(why: Suspension) {
-    let (yielder, wrapper, budget) = engine(|world| {
+    let (own, yielder, wrapper, budget) = engine(|world| {
         assert!(!world.fibers.yielder.is_null(), "only a task can wait");
         let task = &mut world.tasks[world.current as usize];
         debug_assert!(task.state != State::Running);
         task.suspension = Some(why);
         world.groups.interrupted += (why == Suspension::Interrupted) as u32;
-        (world.fibers.yielder, world.suspension_wrapper, world.budget)
+        (
+            world.current,
+            world.fibers.yielder,
+            world.suspension_wrapper,
+            world.budget,
+        )
     });
     // SAFETY: the pointer was stored by the fiber that is running, when it started or last
     // resumed, and its yielder lives at the base of that fiber's stack.
@@ -113,8 +151,8 @@ pub(crate) fn suspend(why: Suspension) {
     let has_spans = why == Suspension::Interrupted && logs::has_spans();
     if has_spans || wrapper.is_some() || isolation::has_own_thread_locals() {
         switch_with_state(yielder, wrapper, has_spans);
-    } else {
-        yielder.suspend(Switch::Suspend);
+    } else if let Some(switch) = drive(own) {
+        yielder.suspend(switch);
     }
     engine(|world| {
         world.fibers.yielder = yielder;

@@ -9,44 +9,11 @@ use std::pin::Pin;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use dejasim::ext;
-
 use crate::runtime::context;
 
 /// Whether no other thread can be running in this process.
 #[unsafe(no_mangle)]
 pub(crate) static DEJASIM_TOKIO_ALONE: AtomicBool = AtomicBool::new(false);
-
-#[unsafe(no_mangle)]
-fn dejasim_tokio_simulating() -> bool {
-    ext::in_simulation()
-}
-
-#[unsafe(no_mangle)]
-fn dejasim_tokio_first_branch(branches: u32) -> u32 {
-    ext::choose_branch(branches as usize) as u32
-}
-
-#[unsafe(no_mangle)]
-fn dejasim_tokio_preempt() {
-    ext::preemption_point();
-}
-
-#[unsafe(no_mangle)]
-fn dejasim_tokio_touch_shared() {
-    ext::touch_shared();
-}
-
-/// `None` is no limit.
-#[unsafe(no_mangle)]
-fn dejasim_tokio_budget() -> Option<u8> {
-    ext::with_budget(|budget| u8::try_from(*budget).ok()).flatten()
-}
-
-#[unsafe(no_mangle)]
-fn dejasim_tokio_set_budget(left: Option<u8>) {
-    ext::with_budget(|budget| *budget = left.map_or(u32::MAX, u32::from));
-}
 
 #[unsafe(no_mangle)]
 #[track_caller]

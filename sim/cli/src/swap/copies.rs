@@ -68,7 +68,13 @@ impl Copy {
         );
     }
 
-    pub fn write(&self, original: &Original, sources: &Utf8Path) -> Result<()> {
+    /// `engine` is where to find `dejasim`, for a copy that calls it.
+    pub fn write(
+        &self,
+        original: &Original,
+        sources: &Utf8Path,
+        engine: Option<&Utf8Path>,
+    ) -> Result<()> {
         let mut tree = Tree::read(original.folder.as_ref(), "src")?;
         if let Ok(script) = fs::read(original.folder.join("build.rs")) {
             tree.add("build.rs", script);
@@ -80,6 +86,11 @@ impl Copy {
         for (_, dependency) in manifest::dependencies(&mut manifest) {
             // A checkout of a repository names its siblings by path as well as by version.
             dependency.remove("path");
+        }
+        if let Some(engine) = engine {
+            let dependency = Table::from_iter([("path".into(), engine.as_str().into())]);
+            manifest::section(&mut manifest, "dependencies")
+                .insert("dejasim".into(), dependency.into());
         }
         tree.add("Cargo.toml", manifest.to_string());
 

@@ -1,5 +1,5 @@
 //! Edits the private copy of tokio so that its `sync`, `io`, `fs` and `select!` call the simulator
-//! wherever they would call tokio's own runtime. `dejasim-tokio`'s `hooks` module answers the calls.
+//! wherever they would call tokio's own runtime. The engine and `dejasim-tokio`'s `hooks` answer.
 
 use std::fs;
 use std::path::Path;
@@ -90,7 +90,7 @@ pub fn apply(copy: &Path, version: &Version) -> anyhow::Result<()> {
             "macros/support.rs",
             Edit::Open(
                 "fn thread_rng_n(",
-                "if crate::dejasim::simulating() { return crate::dejasim::first_branch(n); }",
+                "if crate::dejasim::simulating() { return crate::dejasim::choose_branch(n as usize) as u32; }",
             ),
         ),
         (

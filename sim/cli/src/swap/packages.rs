@@ -53,11 +53,12 @@ impl Packages {
             self.write_carried(sources, name, bundle::manifest(name)?, &folder)?;
         }
         if let Some(json) = &self.json {
-            copies::JSON.write(json, sources)?;
+            copies::JSON.write(json, sources, None)?;
         }
         if let Some(tokio) = &self.tokio {
-            copies::TOKIO.write(tokio, sources)?;
-            let manifest = stand_in_manifest(tokio, sources)?;
+            let (root, engine) = (self.root(sources), self.library(sources, "dejasim"));
+            copies::TOKIO.write(tokio, &root, Some(&engine))?;
+            let manifest = stand_in_manifest(tokio, &root)?;
             let folder = self.stand_in(sources, tokio);
             self.write_carried(sources, bundle::TOKIO_LAYER, manifest, &folder)?;
         }
