@@ -16,6 +16,7 @@ pub use super::group::Group;
 pub use super::timer::{SleepSpan, TimeoutSpan, Timer};
 pub use crate::report::EventKind;
 use crate::report::{Failure, FailureKind, WaitingTask};
+use crate::search::Moment;
 pub use crate::search::Rng;
 use crate::sweep::Settings;
 pub use crate::sweep::entry::sweep_whole_process;
@@ -149,7 +150,7 @@ pub fn preemption_point() {
 /// theirs matters. A [`preemption_point`] and [`poll_budget`] say so too.
 #[inline]
 pub fn touch_shared() {
-    current::try_with(|world| world.has_acted = true);
+    current::try_with(|world| world.moment = Moment::Acted);
 }
 
 /// Lets a task change whether it is preemptible, and returns what it was.

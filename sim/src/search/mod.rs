@@ -62,6 +62,8 @@ pub enum Moment {
     /// It could go on, and its last step used nothing shared, as far as the simulator saw. It does
     /// not see an atomic, a `RefCell` or a std lock.
     Silent,
+    /// It was woken, and has come to its first await: most likely the one at which it waited.
+    Retrying,
 }
 
 /// A task that could run next.

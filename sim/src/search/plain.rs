@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::{Moment, Rng, Runnable, Step, Strategy, Ticket};
+use super::{Rng, Runnable, Step, Strategy, Ticket};
 
 #[derive(Default)]
 pub(crate) struct Fifo(VecDeque<Ticket>);
@@ -56,11 +56,9 @@ impl Uniform {
         Some(self.tickets[self.tickets.len().checked_sub(ahead + 1)?])
     }
 
-    /// Pre-empting a poll that has done nothing yet is mostly the same as having picked another.
     #[inline(always)]
-    pub fn preempts(&mut self, moment: Moment, rng: &mut Rng) -> bool {
-        let bits = if moment == Moment::Silent { 5 } else { 2 };
-        if self.tickets.is_empty() || rng.bits(bits) != 0 {
+    pub fn preempts(&mut self, rng: &mut Rng) -> bool {
+        if self.tickets.is_empty() || rng.bits(2) != 0 {
             return false;
         }
         // A task that would be picked again at once need not stop.

@@ -2,7 +2,7 @@
 
 use super::plain::Uniform;
 use super::ranking::{RANK_BITS, Ranking};
-use super::{Rng, Runnable, Step, Strategy, Ticket};
+use super::{Moment, Rng, Runnable, Step, Strategy, Ticket};
 
 const SLOT_BITS: u32 = u64::BITS - RANK_BITS;
 const _: () = assert!(crate::world::waker::MAX_TASKS <= 1 << SLOT_BITS);
@@ -199,9 +199,16 @@ impl Strategy for Ranked {
     }
 
     #[inline(always)]
-    fn preempt(&mut self, task: Runnable, rng: &mut Rng) -> bool {
+    fn preempt(&mut self, mut task: Runnable, rng: &mut Rng) -> bool {
+        if task.moment == Moment::Retrying {
+            // To pre-empt a poll that has done nothing yet is the same as to have picked another task.
+            if rng.bits(3) != 0 {
+                return false;
+            }
+            task.moment = Moment::Silent;
+        }
         if self.is_fair {
-            return self.fair.preempts(task.moment, rng);
+            return self.fair.preempts(rng);
         }
         self.admit_rival(rng);
         let Some(first) = self.queue.first_rank() else {

@@ -13,6 +13,7 @@ use super::timers::{Target, TimerKey};
 use super::waker::TaskRef;
 use super::{Phase, World, current, ending};
 use crate::report::{Failure, backtrace};
+use crate::search::Moment;
 
 /// Who waits at each address. Nothing depends on the order of the addresses.
 #[derive(Default)]
@@ -43,7 +44,8 @@ pub(crate) fn block_on<T>(mut future: Pin<&mut (impl Future<Output = T> + ?Sized
             if world.tasks[slot as usize].woken || world.phase == Phase::Ending {
                 world.give_way(slot);
             } else {
-                world.tasks[slot as usize].state = State::Idle;
+                let task = &mut world.tasks[slot as usize];
+                (task.state, task.moment) = (State::Idle, Moment::Retrying);
                 world.trace_wait(slot);
             }
             world.phase == Phase::Ending

@@ -18,6 +18,7 @@ use super::tasks::{NONE, State, Suspension};
 use super::{SuspensionWrapper, World, executor};
 use crate::isolation::{self, Stack};
 use crate::report::logs;
+use crate::search::Moment;
 
 /// Why a fiber hands control back.
 #[derive(Clone, Copy)]
@@ -137,6 +138,9 @@ pub(crate) fn suspend(why: Suspension) {
         let task = &mut world.tasks[world.current as usize];
         debug_assert!(task.state != State::Running);
         task.suspension = Some(why);
+        if why != Suspension::Parked {
+            task.moment = Moment::Acted;
+        }
         world.groups.interrupted += (why == Suspension::Interrupted) as u32;
         (
             world.current,

@@ -35,7 +35,7 @@ use slab::Slab;
 
 use crate::report::Failure;
 use crate::report::record::Recorder;
-use crate::search::{Picker, Rng, Step};
+use crate::search::{Moment, Picker, Rng, Step};
 use crate::sweep::Settings;
 
 pub(crate) use choices::Chooser;
@@ -92,8 +92,8 @@ pub(crate) struct World {
     pub current: u32,
     /// How many always-ready operations the current poll may still do before it has to yield.
     pub budget: u32,
-    /// Whether the current step has used a lock, a channel or another task.
-    pub has_acted: bool,
+    /// What the current step has done so far.
+    pub moment: Moment,
 
     pub strategy: Picker,
     pub chooser: Chooser,
@@ -147,7 +147,7 @@ impl World {
             spawned: 0,
             current: tasks::NONE,
             budget: 0,
-            has_acted: false,
+            moment: Moment::Silent,
             strategy,
             stalls: load::Stalls::new(&settings, &mut chooser.rng),
             resources: Default::default(),

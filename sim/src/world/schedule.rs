@@ -61,29 +61,25 @@ impl WakeOrder {
 }
 
 impl World {
-    /// How the running task comes to its next step.
-    #[inline(always)]
-    fn own_moment(&self) -> Moment {
-        if self.has_acted {
-            Moment::Acted
-        } else {
-            Moment::Silent
-        }
-    }
-
     /// Hands the strategy a task that has been waiting.
     #[inline(never)]
     pub fn make_ready(&mut self, slot: u32) {
         self.enqueue(slot, Moment::Woken);
     }
 
-    /// Hands the strategy the running task, which could go on.
+    /// Hands the strategy the running task, which has yielded.
+    #[inline(always)]
     pub fn give_way(&mut self, slot: u32) {
-        self.enqueue(slot, self.own_moment());
+        let moment = match self.moment {
+            Moment::Retrying => Moment::Silent,
+            moment => moment,
+        };
+        self.tasks[slot as usize].moment = Moment::Silent;
+        self.enqueue(slot, moment);
     }
 
     #[inline(always)]
-    pub(super) fn enqueue(&mut self, slot: u32, moment: Moment) {
+    fn enqueue(&mut self, slot: u32, moment: Moment) {
         self.order.issued += 1;
         let task = &mut self.tasks[slot as usize];
         if task.state != State::Gone {
@@ -222,9 +218,8 @@ impl World {
         }
         let task = &mut self.tasks[slot as usize];
         task.state = State::Running;
-        // A poll that was interrupted goes on with the operation that it had come to.
-        self.has_acted = task.suspension == Some(Suspension::Interrupted);
-        if !self.has_acted {
+        self.moment = task.moment;
+        if task.suspension != Some(Suspension::Interrupted) {
             self.budget = BUDGET;
             task.wait = None;
         }
@@ -260,9 +255,10 @@ impl World {
         // It is empty, which the compiler cannot know.
         std::mem::forget(task.body.replace(body));
         if task.woken || task.cancelled {
-            self.enqueue(slot, self.own_moment());
+            self.give_way(slot);
         } else {
             task.state = State::Idle;
+            task.moment = Moment::Retrying;
             if self.recorder.wants(EventKind::Wait) {
                 self.trace_wait(slot);
             }
@@ -287,15 +283,16 @@ impl World {
     #[inline(always)]
     pub fn pass_preemption_point(&mut self) -> bool {
         let slot = self.current;
+        // What follows is an operation on something shared, whenever the task goes on.
+        let moment = std::mem::replace(&mut self.moment, Moment::Acted);
         let allowed = self
             .tasks
             .get(slot as usize)
             .is_some_and(|task| task.preemptible);
         if !allowed || self.stop || self.groups.interrupted >= MAX_INTERRUPTED {
-            self.has_acted = true;
             return false;
         }
-        let runnable = self.tasks[slot as usize].runnable(self.own_moment());
+        let runnable = self.tasks[slot as usize].runnable(moment);
         let preempted = self.strategy.preempt(runnable, &mut self.chooser.rng);
         if self.recorder.keeps_deviations() {
             self.record_await(slot, preempted);
@@ -305,14 +302,14 @@ impl World {
             if self.recorder.wants(EventKind::Preempt) {
                 self.trace_at_user_line(EventKind::Preempt, 0, 0, format_args!(""));
             }
-            self.give_way(slot);
+            self.enqueue(slot, Moment::Acted);
             return true;
         }
         let task = &mut self.tasks[slot as usize];
         task.point += 1;
         task.draws = 0;
         self.last.step = task.point;
-        self.has_acted = true;
+
         self.stalls.enabled() && self.stall(slot)
     }
 }

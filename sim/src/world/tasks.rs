@@ -82,6 +82,8 @@ pub(crate) struct Task {
     pub preemptible: bool,
     pub is_job: bool,
     pub suspension: Option<Suspension>,
+    /// What its next step begins as.
+    pub moment: Moment,
 
     pub site: Site,
     pub wait: Option<Wait>,
@@ -160,7 +162,7 @@ impl World {
 
     pub fn spawn(&mut self, spawn: Spawn, body: BoxedBody) -> (TaskRef, u64) {
         self.spawned += 1;
-        self.has_acted = true;
+        self.moment = Moment::Acted;
         let number = self.spawned;
         let mut layer_state = spawn.layer_state;
         let (identity, parent_node) = match self.tasks.get_mut(self.current as usize) {
@@ -212,6 +214,7 @@ impl World {
             preemptible: spawn.preemptible,
             is_job: spawn.is_job,
             suspension: None,
+            moment: Moment::Silent,
             ready_order: 0,
             ready_since: 0,
             group,
@@ -229,7 +232,9 @@ impl World {
 
     #[inline(always)]
     pub fn wake(&mut self, handle: TaskRef) {
-        self.has_acted |= handle.slot() != self.current;
+        if handle.slot() != self.current {
+            self.moment = Moment::Acted;
+        }
         if let Some(task) = self.find(handle) {
             task.woken = true;
             if task.state == State::Idle {

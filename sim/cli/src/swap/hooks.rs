@@ -16,6 +16,7 @@ const NEVER_WAITING: &[(&str, &str)] = &[
     ("sync/broadcast.rs", "pub fn try_recv("),
     ("sync/mpsc/chan.rs", "fn try_recv("),
     ("sync/mpsc/unbounded.rs", "pub fn send("),
+    ("sync/notify.rs", "fn poll_notified("),
     ("sync/notify.rs", "pub fn notify_one("),
     ("sync/notify.rs", "pub fn notify_waiters("),
     ("sync/oneshot.rs", "pub fn send("),
@@ -66,6 +67,7 @@ pub fn apply(copy: &Path, version: &Version) -> anyhow::Result<()> {
                 "crate::dejasim::preempt(); spend_budget(cx) } #[inline] pub(crate) fn spend_budget(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {",
             ),
         ),
+        (coop, Edit::Replace("fn drop(", "#[inline] fn drop(")),
         // Some releases spend the budget once they have the permits, which is too late to race.
         ("sync/batch_semaphore.rs", Edit::Open("fn poll(", preempt)),
         (

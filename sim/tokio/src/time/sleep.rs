@@ -129,9 +129,14 @@ impl Future for Sleep {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let this = self.get_mut();
         this.started = true;
-        coop::poll_wait(cx, &mut this.waited, |cx| {
-            let poll = this.timer.poll_sleep(cx, this.due, this.site);
-            poll.map(|()| this.span.fired())
-        })
+        coop::poll_wait(
+            cx,
+            &mut this.waited,
+            #[inline(always)]
+            |cx| {
+                let poll = this.timer.poll_sleep(cx, this.due, this.site);
+                poll.map(|()| this.span.fired())
+            },
+        )
     }
 }
