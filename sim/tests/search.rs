@@ -11,7 +11,9 @@ use dejasim::{
     sometimes, spawn, task, yield_now,
 };
 
-const STRATEGIES: [&str; 7] = ["mix", "fifo", "uniform", "pct", "pos", "urw", "hold"];
+const STRATEGIES: [&str; 8] = [
+    "mix", "fifo", "uniform", "pct", "pos", "urw", "hold", "rounds",
+];
 
 const fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)

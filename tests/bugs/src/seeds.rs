@@ -20,6 +20,7 @@ const COLUMNS: &[&str] = &[
     "pos",
     "pct",
     "hold",
+    "rounds",
     "urw",
     "madsim",
     "shuttle:random",
