@@ -54,6 +54,21 @@ fn the_exit_status_tells_passed_from_unsupported_from_failed() {
 }
 
 #[test]
+fn tests_that_one_thread_stops_are_reported_once_with_the_entries_that_skip_them() {
+    let source = "
+        fn helper() { std::thread::spawn(|| ()); }
+        #[tokio::test] async fn first() { helper() }
+        #[tokio::test] async fn second() { helper() }
+        #[tokio::test] async fn sound() {}";
+    let project = Project::new("one-thread", source);
+    let run = project.dejasim("test").exits(3).says("1 more test");
+    assert_eq!(run.stdout.matches("--- UNSUPPORTED").count(), 1, "{run}");
+    let (_, advice) = run.stdout.split_once("Cargo.toml of one-thread:").unwrap();
+    project.append("Cargo.toml", advice.split("---").next().unwrap());
+    project.dejasim("test").exits(0).says("1 passed, 2 skipped");
+}
+
+#[test]
 fn the_lowest_failing_seed_is_reported_whatever_the_worker_count() {
     let sweep =
         |options: &str| PROJECT.dejasim(&format!("test assumes_an_order --format json {options}"));

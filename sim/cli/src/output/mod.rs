@@ -8,7 +8,8 @@ use std::io::Write;
 use std::time::Duration;
 
 use clap::ValueEnum;
-use dejasim::Outcome;
+use dejasim::{Outcome, Report};
+use indexmap::IndexMap;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
 use serde_json::json;
@@ -167,7 +168,24 @@ impl Printer {
                 .iter()
                 .filter(|verdict| verdict.outcome != Outcome::Passed)
         };
-        problems().for_each(|verdict| self.say(text::problem(verdict)));
+        // One thread or socket in a shared helper can stop many tests, and is one thing to read.
+        let mut stopped = IndexMap::<_, Vec<_>>::new();
+        for verdict in problems() {
+            match verdict.report().and_then(Report::failure) {
+                Some(failure) if verdict.outcome == Outcome::Unsupported => {
+                    let cause = (
+                        &verdict.test.binary.package,
+                        &failure.site,
+                        &failure.message,
+                    );
+                    stopped.entry(cause).or_default().push(verdict)
+                }
+                _ => self.say(text::problem(verdict)),
+            }
+        }
+        stopped
+            .values()
+            .for_each(|alike| self.say(text::unsupported(alike)));
         self.say(format_args!(
             "{}------------",
             if problems().next().is_some() {

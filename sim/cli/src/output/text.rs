@@ -1,5 +1,6 @@
 //! Results as a user reads them.
 
+use std::collections::BTreeSet;
 use std::fmt::{Display, Write};
 use std::time::Duration;
 
@@ -99,6 +100,28 @@ pub fn problem(verdict: &Verdict) -> String {
         Detail::Broken(_) | Detail::Native => drop(writeln!(text, "{}", verdict.output)),
     }
     format!("{text}\n{HINT}replay:{HINT:#} {}", verdict.replay)
+}
+
+/// The first of some tests that one unsupported thing stopped, and how to leave them all out.
+pub fn unsupported(alike: &[&Verdict]) -> String {
+    let package = &alike[0].test.binary.package;
+    let opening = match alike.len() - 1 {
+        0 => "To leave this test out".into(),
+        more => format!(
+            "The same stopped {}. To leave them out",
+            shell::count(more, "more test")
+        ),
+    };
+    let names: BTreeSet<_> = alike.iter().map(|verdict| &verdict.test.name).collect();
+    let entries = names.iter().map(|name| {
+        let name = serde_json::Value::from(name.as_str());
+        format!("\n  {name} = {{ skip = true }}")
+    });
+    format!(
+        "{}\n\n{opening}, say so in the Cargo.toml of {package}:\n\n  [package.metadata.dejasim.tests]{}",
+        problem(alike[0]),
+        String::from_iter(entries)
+    )
 }
 
 /// The test may be what is wrong: many spawn, yield once, and assert.
