@@ -46,6 +46,7 @@ fn a_tests_code_beats_the_defaults_and_gives_way_to_its_entry() {
         #[dejasim::test(seeds = 100)] async fn states() {}
         #[dejasim::test(seeds = 100)] async fn has_an_entry() {}
         #[dejasim::test] async fn is_silent() {}
+        #[dejasim::test(trace)] async fn traced() {}
         #[test] fn builds() {
             let idle = std::time::Duration::ZERO;
             let sim = dejasim::Sim::new().load(idle);
@@ -67,6 +68,7 @@ fn a_tests_code_beats_the_defaults_and_gives_way_to_its_entry() {
     let tests = ["states", "has_an_entry", "is_silent", "builds"];
     let seeds_run = tests.map(|test| run.line(test)["seeds_run"].clone());
     assert_eq!(seeds_run, [100, 3, 7, 7]);
+    assert_eq!(run.stderr.matches("task 1 (test) ends").count(), 1, "{run}");
 }
 
 #[test]

@@ -148,11 +148,13 @@ fn the_oldest_supported_tokio_works_and_an_older_one_moves_unless_it_is_pinned()
     assert_eq!(run.line("assumes_an_order")["outcome"], "failed");
 
     project
-        .shell("cargo update -p tokio --precise 1.37.0")
+        .shell(
+            "cargo update tokio --precise 1.29.0 && cargo update pin-project-lite --precise 0.2.9",
+        )
         .exits(0);
     let locked = project.read("Cargo.lock");
     let run = project.dejasim("test takes_any_order --locked");
-    run.exits(0).says("tokio 1.37.0 -> ");
+    run.exits(0).says("tokio 1.29.0 -> ");
     assert_eq!(project.read("Cargo.lock"), locked);
 
     let pinned = project.read("Cargo.toml").replace(r#""1""#, r#""=1.37.0""#);

@@ -157,6 +157,8 @@ pub struct Report {
     pub isolation: Isolation,
     /// One seed in detail: the one that did not pass, or else the first.
     pub run: Option<Run>,
+    /// Whether the option `trace` asked for that run to be shown whole.
+    pub is_traced: bool,
     /// The failure reduced, unless that is turned off, the run is very long or slow, or it depends
     /// on memory addresses.
     pub shrunk: Option<Shrunk>,
@@ -196,6 +198,7 @@ impl Report {
             seeds_run: 0,
             isolation,
             run: None,
+            is_traced: false,
             shrunk: None,
             decisions: None,
             sometimes: Vec::new(),

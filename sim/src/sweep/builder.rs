@@ -213,7 +213,7 @@ impl Sim {
         &self,
         body: impl Fn() -> F + Send + Sync + 'static,
     ) {
-        entry::conclude(self.sweep(body), self.options.clone());
+        entry::conclude(self.sweep(body));
     }
 
     /// Sweeps the seeds up to the first that fails, and returns the report. `DEJASIM_*` variables
@@ -257,6 +257,7 @@ impl Sim {
                 true => margins::examine_and_measure(lab, options)?,
                 false => replay::sweep_or_replay(lab, options, id, self.file.as_deref())?,
             };
+            report.is_traced = options.trace;
             if let Some(replayed) = &report.replayed {
                 report.replay = file_command(&replayed.file, libtest_name().as_deref());
             } else if let Some(run) = &report.run {

@@ -5,7 +5,7 @@ use std::panic::Location;
 use std::path::{Path, PathBuf};
 
 use super::builder::libtest_name;
-use super::{Error, Isolation, Options, Sim, TestResult};
+use super::{Error, Isolation, Sim, TestResult};
 use crate::isolation::Entry;
 use crate::report::{Failure, FailureKind, Outcome, Report, Run};
 use crate::world::{blocking, current};
@@ -41,7 +41,7 @@ pub fn sweep_whole_process() -> ! {
         Some(program) => Ok(refuse(&program)),
         None => sim.sweep_test(&sim.test(|| async {}), Entry::Main),
     };
-    let failure = publish(result, Options::default());
+    let failure = publish(result);
     std::process::exit(if failure.is_none() { 0 } else { 101 })
 }
 
@@ -73,15 +73,15 @@ fn refuse(program: &Path) -> Report {
 }
 
 /// Shows a sweep's result, and fails the test unless it passed.
-pub(super) fn conclude(result: Result<Report, Error>, options: Options) {
-    if let Some(text) = publish(result, options) {
+pub(super) fn conclude(result: Result<Report, Error>) {
+    if let Some(text) = publish(result) {
         // Not `panic!`, whose message and backtrace would be about us and not about the test.
         std::panic::resume_unwind(Box::new(text));
     }
 }
 
 /// Returns the text of a result that did not pass.
-fn publish(mut result: Result<Report, Error>, mut options: Options) -> Option<String> {
+fn publish(mut result: Result<Report, Error>) -> Option<String> {
     // `cargo dejasim` writes the file itself, since it knows how the test was built.
     if let (Ok(report), None) = (&mut result, std::env::var_os(REPORT_VARIABLE))
         && let (Some(file), Some(folder)) = (&report.recording, crate::replay::replays_folder())
@@ -130,7 +130,7 @@ fn publish(mut result: Result<Report, Error>, mut options: Options) -> Option<St
         _ = write!(std::io::stderr(), "{report}");
     }
     if let Some(run) = result.as_ref().ok().and_then(|report| report.run.as_ref()) {
-        if options.read_environment().is_ok() && options.trace {
+        if result.as_ref().is_ok_and(|report| report.is_traced) {
             print!("{run}");
         } else if failure.is_none() {
             print!("{}", run.output());

@@ -1,6 +1,5 @@
 //! A sweep's options. One parser serves the test attribute, the environment and the CLI.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -277,12 +276,12 @@ impl Options {
         let Ok(text) = std::env::var(DEFAULTS_VARIABLE) else {
             return Ok(());
         };
-        let defaults: BTreeMap<String, String> = serde_json::from_str(&text)
+        let defaults: serde_json::Map<_, _> = serde_json::from_str(&text)
             .map_err(|error| Error::Option(format!("{DEFAULTS_VARIABLE}: {error}")))?;
         defaults
             .iter()
             .filter(|(name, _)| !stated.contains(&Options::variable(name)))
-            .try_for_each(|(name, value)| self.set(name, value))
+            .try_for_each(|(name, value)| self.set(name, value.as_str().unwrap_or_default()))
     }
 
     /// The first seed to run, and how many follow from it. They wrap around after `u64::MAX`.

@@ -33,8 +33,6 @@ pub struct Printer {
     pub quiet: bool,
     /// Whether to show what passing tests print.
     pub show_output: bool,
-    /// Whether to show each reported run's whole trace.
-    pub show_trace: bool,
     /// Whether each test that ends gets a line of JSON.
     pub has_test_lines: bool,
     bar: ProgressBar,
@@ -46,7 +44,6 @@ impl Printer {
             format,
             quiet: false,
             show_output: false,
-            show_trace: false,
             has_test_lines: true,
             bar: ProgressBar::hidden(),
         }
@@ -59,7 +56,6 @@ impl Printer {
         Self {
             quiet: request.filter.quiet,
             show_output,
-            show_trace: options.trace,
             ..Self::new(format)
         }
     }
@@ -151,8 +147,9 @@ impl Printer {
         if !(self.quiet && passed) {
             self.say(text::status(verdict));
         }
-        match verdict.report().and_then(|report| report.run.as_ref()) {
-            Some(run) if self.show_trace => self.say(run),
+        let traced = verdict.report().filter(|report| report.is_traced);
+        match traced.and_then(|report| report.run.as_ref()) {
+            Some(run) => self.say(run),
             _ if self.show_output && passed => text::output(verdict)
                 .lines()
                 .for_each(|line| self.say(line)),

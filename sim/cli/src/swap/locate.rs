@@ -28,11 +28,12 @@ pub fn raise_tokio(cargo: &Cargo, lock: &LockCopy) -> Result<()> {
         let tokio = lock.packages()?.into_iter().find(is_tokio);
         Ok(tokio.map(|it| it.version).filter(|it| *it < OLDEST_TOKIO))
     };
-    if let Some(version) = too_old()? {
-        cargo::capture(
-            lock.command(cargo, "update")
-                .arg(format!("tokio@{version}")),
-        )?;
+    // Cargo moves it only as far as its locked dependencies allow, unless those may move too.
+    for reach in [None, Some("--recursive")] {
+        if let Some(version) = too_old()? {
+            let mut update = lock.command(cargo, "update");
+            cargo::capture(update.arg(format!("tokio@{version}")).args(reach))?;
+        }
     }
     match too_old()? {
         None => Ok(()),
