@@ -5,6 +5,7 @@ pub mod text;
 
 use std::fmt::Display;
 use std::io::Write;
+use std::sync::Once;
 use std::time::Duration;
 
 use clap::ValueEnum;
@@ -36,6 +37,7 @@ pub struct Printer {
     /// Whether each test that ends gets a line of JSON.
     pub has_test_lines: bool,
     bar: ProgressBar,
+    slow_advice: Once,
 }
 
 impl Printer {
@@ -46,6 +48,7 @@ impl Printer {
             show_output: false,
             has_test_lines: true,
             bar: ProgressBar::hidden(),
+            slow_advice: Once::new(),
         }
     }
 
@@ -136,6 +139,13 @@ impl Printer {
             "SLOW",
             format_args!("[>{:>7}s] {}", so_far.as_secs(), test.title()),
         ));
+        self.slow_advice.call_once(|| {
+            self.say(shell::headed(
+                DOUBTFUL,
+                "",
+                "to run fewer seeds, pass --seeds, or set `seeds` for that test in Cargo.toml",
+            ))
+        });
     }
 
     pub fn finished(&self, verdict: &Verdict) {

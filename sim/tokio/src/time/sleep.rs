@@ -59,9 +59,11 @@ pub fn sleep(duration: Duration) -> Sleep {
         duration
     };
     let (span, deadline) = SleepSpan::begin(duration, site);
+    // A running clock is never right on a tick, so on tokio a sleep of no length waits for the next.
+    let past_the_tick = duration.is_zero() && !super::pause::is_paused();
     Sleep {
         deadline: Instant::from_simulated(deadline),
-        due: ticks.round_up(deadline),
+        due: ticks.round_up(deadline + Duration::from_nanos(past_the_tick as u64)),
         ticks,
         timer: Timer::new(),
         span,
