@@ -5,7 +5,7 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering::Relaxed};
 use std::{ptr, slice};
 
 use super::kernel;
@@ -33,7 +33,7 @@ pub struct Mailbox {
     pub waits_for_files: Cell<bool>,
     pub is_sending: Cell<bool>,
     pub cancelled: Cell<bool>,
-    pub runner: Cell<i32>,
+    pub runner: AtomicI32,
     /// These three belong to the current runner.
     pub stacks_mapped: Cell<usize>,
     pub heap_touched_until: Cell<usize>,

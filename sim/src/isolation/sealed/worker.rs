@@ -142,7 +142,7 @@ fn supervise(test: &Test) -> ! {
                 kernel::exit(0);
             }
             assert!(runner > 0, "a worker cannot fork");
-            mailbox.runner.set(runner as i32);
+            mailbox.runner.store(runner as i32, Relaxed);
             if mailbox.cancelled.get() {
                 stop_runner(mailbox);
             }
@@ -150,7 +150,7 @@ fn supervise(test: &Test) -> ! {
                 libc::SYS_wait4,
                 [runner as usize, &raw mut status as usize, 0, 0],
             );
-            mailbox.runner.set(0);
+            mailbox.runner.store(0, Relaxed);
         }
         if mailbox.running.get() && !mailbox.cancelled.get() {
             report_silent_death(mailbox, status);
@@ -171,14 +171,11 @@ extern "C-unwind" fn on_cancel(_: c_int, _: &libc::siginfo_t, _: &mut libc::ucon
 
 /// A seed that uses real files is left to finish, so that it tidies them away.
 fn stop_runner(mailbox: &Mailbox) {
-    if mailbox.runner.get() != 0 && !(mailbox.running.get() && mailbox.uses_files.get()) {
+    // Read once. The supervising thread clears it at any moment, and 0 means the whole process group.
+    let runner = mailbox.runner.load(Relaxed);
+    if runner != 0 && !(mailbox.running.get() && mailbox.uses_files.get()) {
         // SAFETY: it takes no pointer, and the id is that of our child.
-        unsafe {
-            kernel::call(
-                libc::SYS_kill,
-                [mailbox.runner.get() as usize, libc::SIGKILL as usize],
-            )
-        };
+        unsafe { kernel::call(libc::SYS_kill, [runner as usize, libc::SIGKILL as usize]) };
     }
 }
 
