@@ -69,6 +69,7 @@ pub fn command(verb: &str, file: &Path, args: &CargoArgs) -> String {
 #[derive(Args)]
 pub struct ReplayArgs {
     /// A replay file, which a failing test writes under target/dejasim/replays
+    #[arg(help_heading = "Arguments")]
     pub file: PathBuf,
     #[command(flatten)]
     pub cargo: CargoArgs,

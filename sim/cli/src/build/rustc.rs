@@ -20,7 +20,7 @@ pub const SOURCES: &str = "CARGO_DEJASIM_SOURCES";
 pub const USERS_WRAPPER: &str = "CARGO_DEJASIM_RUSTC_WRAPPER";
 
 /// What binaries call the folder of generated packages, wherever it is.
-pub const SOURCES_ALIAS: &str = "/dejasim";
+const SOURCES_ALIAS: &str = "/dejasim";
 
 /// Crates that the simulator calls on every step, and that are very slow unoptimised.
 const HOT_DEPENDENCIES: [&str; 3] = ["rand_chacha", "ppv-lite86", "corosensei"];

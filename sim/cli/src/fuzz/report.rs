@@ -69,11 +69,16 @@ fn totals(campaign: &Campaign) -> String {
         [first, ref rest @ ..] => format!(", unreached: {:?} and {} more", first.label, rest.len()),
     };
     format!(
-        "{} seeds, {pace}/s, {}, {}{unreached}",
-        HumanCount(seeds),
+        "{}, {pace}/s, {}, {}{unreached}",
+        counted_seeds(seeds),
         schedules(tallies),
         shell::count(findings, "finding")
     )
+}
+
+fn counted_seeds(seeds: u64) -> String {
+    let ending = if seeds == 1 { "" } else { "s" };
+    format!("{} seed{ending}", HumanCount(seeds))
 }
 
 fn schedules(tallies: &[Tally]) -> String {
@@ -161,8 +166,8 @@ fn test_line(tally: &Tally) -> String {
     let extent = match tally.seeds_run {
         0 => "not simulated".into(),
         seeds => format!(
-            "{} seeds, {}",
-            HumanCount(seeds),
+            "{}, {}",
+            counted_seeds(seeds),
             schedules(std::slice::from_ref(tally))
         ),
     };
