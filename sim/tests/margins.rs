@@ -267,6 +267,20 @@ fn a_sleep_that_a_select_drops_is_a_timeout() {
 }
 
 #[test]
+fn a_sleep_that_is_passed_by_name_is_listed_under_its_callers_line() {
+    const LINE: u32 = line!() + 2;
+    let margins = Sim::new().seeds(2).margins(|| async {
+        let _deadline = Some(MS * 50).map(sleep);
+        sleep(MS * 10).await;
+    });
+    let site = &margins.unwrap().timeouts[0].site;
+    assert!(
+        site.contains(&format!("tests/margins.rs:{LINE}:")),
+        "{site}"
+    );
+}
+
+#[test]
 fn an_idle_timer_is_measured_from_each_reset() {
     let rows = rows(|| async {
         let mut idle = sleep(Duration::ZERO);

@@ -1,10 +1,11 @@
 //! The parts from which sleeps and timeouts are built, here and in the layers above.
 
+use std::fmt;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use super::time::Instant;
-use crate::report::EventKind;
+use crate::report::{EventKind, backtrace};
 use crate::world::clock::{NEVER, nanos};
 use crate::world::tasks::Wait;
 use crate::world::timers::{Target, TimerKey};
@@ -134,8 +135,7 @@ impl SleepSpan {
         current::with("sleep", |world| {
             let (mut link, length) = (0, nanos(length));
             if world.recorder.wants(EventKind::Sleep) {
-                link = world.recorder.new_tally_link();
-                world.trace(EventKind::Sleep, Some(site), link, length, format_args!(""));
+                link = trace_sleep(world, length, site);
             }
             let deadline = Instant(world.local_now().saturating_add(length));
             (SleepSpan(link), deadline)
@@ -175,6 +175,21 @@ impl SleepSpan {
             world.trace(kind, None, self.0, limit, format_args!(""))
         });
     }
+}
+
+/// Returns the sleep's link.
+#[cold]
+fn trace_sleep(world: &mut World, length: u64, site: Site) -> u64 {
+    let link = world.recorder.new_tally_link();
+    let is_sought = link != 0 && world.recorder.wants_details();
+    let caller =
+        (is_sought && backtrace::is_call_by_name(site.file())).then(backtrace::calling_site);
+    let site: &dyn fmt::Display = match &caller {
+        Some(Some(caller)) => caller,
+        _ => site,
+    };
+    world.trace_at(EventKind::Sleep, site, link, length, format_args!(""));
+    link
 }
 
 impl Drop for SleepSpan {

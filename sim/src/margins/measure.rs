@@ -7,7 +7,7 @@ use super::tally::{Tally, Tallying, Waits};
 use super::{Case, LimitKind, Margin, Margins, VARIABLE};
 use crate::load::Slowdown;
 use crate::report::site::short_site;
-use crate::report::{Outcome, Report};
+use crate::report::{Outcome, Report, backtrace};
 use crate::search::StrategyName;
 use crate::sweep::examine::examine;
 use crate::sweep::job::{Job, Plan};
@@ -96,11 +96,17 @@ pub(crate) fn measure(lab: &Lab<'_>, options: &Options) -> Result<Margins, Error
         seeds_failed,
         ..
     } = &survey.stated;
-    let timeouts = tally
-        .sites
-        .iter()
-        .filter_map(|(site, waits)| survey.margin(site, waits))
-        .collect();
+    let mut timeouts = Vec::new();
+    for (site, waits) in &tally.sites {
+        if let Some(mut margin) = survey.margin(site, waits) {
+            if backtrace::is_call_by_name(&site.0)
+                && let Some(caller) = survey.find_caller(margin.tightest.seed, waits)?
+            {
+                margin.site = caller;
+            }
+            timeouts.push(margin);
+        }
+    }
     let mut margins = Margins {
         timeouts,
         seeds_run: *seeds_run,
@@ -246,6 +252,18 @@ impl Survey<'_> {
             .iter()
             .find(|(_, tally)| self.fired(site, tally) > 0)
             .map(|(&level, _)| level)
+    }
+
+    /// The line of the tightest of `waits`. It takes a backtrace, which is too slow for a sweep.
+    fn find_caller(&self, seed: u64, waits: &Waits) -> Result<Option<String>, Error> {
+        let mut recording = Tallying::recording();
+        recording.details = true;
+        let job = Job::one(seed, self.options.settings, recording);
+        let run = self.lab.runner()?.run(&job, &Plan::default())?;
+        let found = run.tally.sites.iter().find(|(site, found)| {
+            found.tightest == waits.tightest && !self.all.sites.contains_key(site)
+        });
+        Ok(found.map(|((site, _), _)| short_site(site).into()))
     }
 
     fn margin(&self, site: &Site, waits: &Waits) -> Option<Margin> {

@@ -147,6 +147,16 @@ pub(crate) fn user_site() -> Option<String> {
     outside_the_world(|| user_frame(&frames()).map(|frame| frame.site.clone()))
 }
 
+/// Whether `site` is where std calls a function that was passed by name, as in `limit.map(sleep)`.
+pub(crate) fn is_call_by_name(site: &str) -> bool {
+    site.contains("core/src/ops/function.rs")
+}
+
+/// The innermost line that is not machinery, be it the user's or a dependency's.
+pub(crate) fn calling_site() -> Option<String> {
+    outside_the_world(|| Some(frames().into_iter().find(|it| !it.is_machinery())?.site))
+}
+
 /// Where the caller's task waits, and on which type.
 pub(crate) fn waiting_place() -> Option<String> {
     outside_the_world(|| {
