@@ -270,7 +270,7 @@ fn a_sleep_that_a_select_drops_is_a_timeout() {
 fn a_sleep_that_is_passed_by_name_is_listed_under_its_callers_line() {
     const LINE: u32 = line!() + 2;
     let margins = Sim::new().seeds(2).margins(|| async {
-        let _deadline = Some(MS * 50).map(sleep);
+        let _deadline = (MS * 50).checked_sub(MS).map(sleep);
         sleep(MS * 10).await;
     });
     let site = &margins.unwrap().timeouts[0].site;
