@@ -1,5 +1,9 @@
 //! Two steps that have to be one.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
 use super::parts::{join_all, noise, shared, task, work};
 
 /// Every writer sets both halves. Only a reader that comes before all have set the second is hurt.
@@ -57,4 +61,45 @@ pub async fn pool_overrun(mended: bool) {
     };
     join_all((0..6).map(client)).await;
     assert!(*open.lock().await < 5, "the pool's hard limit was passed");
+}
+
+/// Shutdown takes an empty queue and no busy worker for done, but a job is between the two.
+pub async fn drained_too_soon(mended: bool) {
+    let (queue, busy, done) = (shared((0..6).collect::<Vec<_>>()), shared(0), shared(0));
+    for _ in 0..2 {
+        task!(queue, busy, done => loop {
+            *busy.lock().await += mended as i32;
+            let job = queue.lock().await.pop();
+            work(1).await;
+            *busy.lock().await += !mended as i32;
+            work(2).await;
+            *done.lock().await += job.is_some() as i32;
+            *busy.lock().await -= 1;
+            if job.is_none() {
+                break;
+            }
+        });
+    }
+    work(40).await;
+    while !queue.lock().await.is_empty() || *busy.lock().await > 0 {
+        // Polling with `yield_now` is fair under every simulator.
+        tokio::task::yield_now().await;
+    }
+    assert_eq!(*done.lock().await, 6, "shut down under a job");
+}
+
+/// Ids come from a load and a later store, among staggered clients. No lock marks the place.
+pub async fn duplicate_id(mended: bool) {
+    let next = Arc::new(AtomicUsize::new(0));
+    let client = |index: usize| {
+        task!(next => {
+            work(15 * index + 5).await;
+            let id = if mended { next.fetch_add(1, SeqCst) } else { next.load(SeqCst) };
+            work(1).await;
+            next.fetch_max(id + 1, SeqCst);
+            id
+        })
+    };
+    let ids = join_all((0..3).map(client)).await;
+    assert_eq!(BTreeSet::from_iter(ids).len(), 3, "an id was given twice");
 }

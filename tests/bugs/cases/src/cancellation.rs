@@ -1,6 +1,8 @@
 //! A future is dropped half way.
 
-use tokio::sync::mpsc;
+use std::sync::Arc;
+
+use tokio::sync::{Semaphore, mpsc};
 
 use super::parts::{noise, shared, task, work};
 
@@ -59,4 +61,26 @@ pub async fn half_read_frame(mended: bool) {
         }
     }
     assert_eq!(frame, ["head", "body"], "half a frame was lost");
+}
+
+/// A permit is given back by hand, which an abort at one await skips.
+pub async fn leaked_permit(mended: bool) {
+    noise(4, 12);
+    let permits = Arc::new(Semaphore::new(1));
+    let user = task!(permits => {
+        work(6).await;
+        let permit = permits.acquire().await.unwrap();
+        if mended {
+            work(1).await;
+        } else {
+            permit.forget();
+            work(1).await;
+            permits.add_permits(1);
+        }
+        work(6).await;
+    });
+    work(24).await;
+    user.abort();
+    _ = user.await;
+    assert_eq!(permits.available_permits(), 1, "a permit leaked");
 }

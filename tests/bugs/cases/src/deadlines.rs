@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, timeout};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::parts::noise;
+use super::parts::{noise, shared, task, work};
 
 pub const fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
@@ -49,4 +50,70 @@ pub async fn negative_remainder(mended: bool) {
         };
         _ = timeout(left, sleep(ms(120))).await;
     }
+}
+
+/// A renewal is accepted at the very moment at which the reaper has decided to expire the lease.
+pub async fn renewed_and_reaped(mended: bool) {
+    let expiry = Instant::now() + ms(5000);
+    let lease = shared(Some(expiry));
+    let reaper = task!(lease => {
+        sleep_until(expiry).await;
+        let is_due = *lease.lock().await == Some(expiry);
+        work(1).await;
+        lease.lock().await.take_if(|&mut until| is_due && (!mended || until == expiry));
+    });
+    sleep(ms(4900)).await;
+    let renewed = lease.lock().await.as_mut().map(|until| *until += ms(5000));
+    reaper.await.unwrap();
+    assert_eq!(
+        renewed.is_some(),
+        lease.lock().await.is_some(),
+        "a renewed lease was reaped"
+    );
+}
+
+/// An answer that comes just after its call has timed out is taken for the next call's.
+pub async fn answer_to_the_wrong_call(mended: bool) {
+    let (calls, mut inbox) = mpsc::unbounded_channel();
+    let (answers, mut answered) = mpsc::unbounded_channel();
+    tokio::spawn(async move {
+        while let Some(call) = inbox.recv().await {
+            sleep(ms(if call == 5 { 170 } else { 10 })).await;
+            _ = answers.send(call);
+        }
+    });
+    for call in 0..8 {
+        while answered.try_recv().is_ok() {}
+        calls.send(call).unwrap();
+        let answer = async {
+            loop {
+                match answered.recv().await {
+                    Some(other) if mended && other != call => {}
+                    answer => break answer,
+                }
+            }
+        };
+        match timeout(ms(200), answer).await {
+            Ok(answer) => assert_eq!(answer, Some(call), "another call's answer"),
+            Err(_) => sleep(ms(5)).await,
+        }
+    }
+}
+
+/// A call that succeeds within 50 microseconds after its deadline is both retried and counted.
+pub async fn retried_success(mended: bool) {
+    noise(3, 4);
+    let deadline = Instant::now() + ms(2000);
+    let call = tokio::spawn(async {
+        sleep(ms(1500)).await;
+        Instant::now()
+    });
+    sleep_until(deadline).await;
+    let finished = call.await.unwrap();
+    let is_retried = finished > deadline;
+    let grace = std::time::Duration::from_micros(if mended { 0 } else { 50 });
+    assert!(
+        !(is_retried && finished <= deadline + grace),
+        "applied twice"
+    );
 }

@@ -1,6 +1,10 @@
 //! Locks taken in different orders.
 
-use super::parts::{Shared, join_all, noise, shared, work};
+use std::sync::Arc;
+
+use tokio::sync::RwLock;
+
+use super::parts::{Shared, join_all, noise, shared, task, work};
 
 async fn take_both(delay: usize, first: Shared<()>, second: Shared<()>) {
     work(delay).await;
@@ -35,4 +39,24 @@ pub async fn ring_of_five(mended: bool) {
         ))
     };
     join_all((0..5).map(diner)).await;
+}
+
+/// A read lock is taken twice, and a writer queues in between.
+pub async fn nested_read_lock(mended: bool) {
+    noise(3, 25);
+    let table = Arc::new(RwLock::new(0));
+    let reader = task!(table => for lookup in 0..6 {
+        let outer = table.read().await;
+        work(1).await;
+        if lookup == 4 && !mended {
+            drop(table.read().await);
+        }
+        drop(outer);
+        work(1).await;
+    });
+    let writer = task!(table => {
+        work(20).await;
+        *table.write().await += 1;
+    });
+    join_all([reader, writer]).await;
 }

@@ -1,4 +1,8 @@
-//! Bugs that need two or three orders to hold at once.
+//! Bugs that need events in an unusual order, most of them two or three orders at once.
+
+use std::collections::BTreeSet;
+
+use tokio::sync::{mpsc, oneshot};
 
 use super::parts::{join_all, noise, shared, task, work};
 
@@ -73,4 +77,66 @@ pub async fn three_way_handover(mended: bool) {
     });
     assert_ne!(client.await.unwrap(), [1, 2, 2], "old and new were mixed");
     upgrade.await.unwrap();
+}
+
+/// A cancellation and its request are written by separate tasks.
+pub async fn cancel_overtakes(mended: bool) {
+    noise(5, 15);
+    let (wire, mut peer) = mpsc::unbounded_channel();
+    let request = task!(wire => {
+        work(2).await;
+        _ = wire.send("request");
+    });
+    work(18).await;
+    if mended {
+        request.await.unwrap();
+    }
+    task!(wire => _ = wire.send("cancel"));
+    assert_eq!(
+        peer.recv().await,
+        Some("request"),
+        "cancelled before it was asked"
+    );
+}
+
+/// The first connection's late clean-up removes the entry of the second, before that is used.
+pub async fn stale_clean_up(mended: bool) {
+    noise(2, 30);
+    let registry = shared(Some(1));
+    let (closed, on_close) = oneshot::channel();
+    task!(registry => {
+        work(3).await;
+        _ = closed.send(());
+        work(1).await;
+        registry.lock().await.take_if(|&mut entry| !mended || entry == 1);
+    });
+    on_close.await.unwrap();
+    work(12).await;
+    *registry.lock().await = Some(2);
+    work(3).await;
+    assert_eq!(
+        *registry.lock().await,
+        Some(2),
+        "the new connection was removed"
+    );
+}
+
+/// A vote that is sent twice can count twice. It matters only if that happens to both voters.
+pub async fn double_vote(mended: bool) {
+    let (voted, tally) = (shared(BTreeSet::new()), shared(0));
+    let ballot = |(voter, delay): (u8, usize)| {
+        task!(voted, tally => {
+            work(delay).await;
+            if !voted.lock().await.contains(&voter) {
+                work(1).await;
+                let is_new = voted.lock().await.insert(voter);
+                *tally.lock().await += (is_new || !mended) as i32;
+            }
+        })
+    };
+    join_all([(1, 1), (1, 9), (2, 4), (2, 16)].map(ballot)).await;
+    assert!(
+        *tally.lock().await < 4,
+        "two voters made a majority of four"
+    );
 }

@@ -56,3 +56,29 @@ pub async fn heartbeat(mended: bool) {
     }
     worker.await.unwrap();
 }
+
+/// Under a select, a stop signal beats the last of the queued items.
+pub async fn stop_beats_backlog(mended: bool) {
+    let (items, mut inbox) = mpsc::unbounded_channel();
+    let (stop, mut stopped) = mpsc::unbounded_channel();
+    let writer = tokio::spawn(async move {
+        let mut written = 0;
+        loop {
+            tokio::select! {
+                Some(()) = inbox.recv() => written += 1,
+                _ = stopped.recv() => break,
+            }
+        }
+        while mended && inbox.try_recv().is_ok() {
+            written += 1;
+        }
+        written
+    });
+    for _ in 0..5 {
+        items.send(()).unwrap();
+        work(2).await;
+    }
+    work(20).await;
+    stop.send(()).unwrap();
+    assert_eq!(writer.await.unwrap(), 5, "the backlog was dropped");
+}

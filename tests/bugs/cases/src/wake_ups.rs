@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
 
 use super::parts::{join_all, noise, shared, task, work};
 
@@ -57,4 +57,26 @@ pub async fn early_reply<const HOPS: usize>(mended: bool) {
         pending.lock().await.insert(1, answer);
     }
     answered.await.unwrap();
+}
+
+/// A subscriber takes a snapshot and then subscribes, so an update in between is lost for good.
+pub async fn snapshot_gap(mended: bool) {
+    let (version, _keep_open) = watch::channel(0);
+    let version = Arc::new(version);
+    let publisher = task!(version => for next in 1..=8 {
+        work(2).await;
+        version.send_replace(next);
+    });
+    work(30).await;
+    let mut seen = *version.borrow();
+    work(1).await;
+    let mut updates = version.subscribe();
+    if mended {
+        seen = *updates.borrow_and_update();
+    }
+    while seen < 8 {
+        updates.changed().await.unwrap();
+        seen = *updates.borrow_and_update();
+    }
+    publisher.await.unwrap();
 }
