@@ -313,3 +313,57 @@ fn an_invariant_sees_a_state_that_lasts_one_step() {
     );
     passes(Sim::new().sweep(move || body(true)));
 }
+
+/// Five tasks, far apart, each check a limit and act on it a step later. It fails only if all five
+/// are between the two at once, unless they check again.
+async fn crowded_window(checks_again: bool) {
+    let open = Rc::new(Cell::new(0));
+    let clients = (0..5).map(|index| {
+        let open = open.clone();
+        spawn(async move {
+            for _ in 0..20 * index {
+                yield_now().await;
+            }
+            ext::touch_shared();
+            if open.get() == 0 {
+                yield_now().await;
+                open.set(open.get() + (!checks_again || open.get() == 0) as u32);
+            }
+        })
+    });
+    futures::future::join_all(clients.collect::<Vec<_>>()).await;
+    assert!(open.get() < 5);
+}
+
+#[test]
+fn tasks_meet_at_their_shared_steps_however_far_apart_they_start() {
+    let sim = Sim::new().isolation(Isolation::Off);
+    for first_seed in [0, 1000, 2000] {
+        let few = sim.clone().option("first_seed", first_seed).seeds(12);
+        fails(few.option("shrink", false).sweep(|| crowded_window(false)));
+    }
+    let uniform = sim.clone().strategy(StrategyName::Uniform);
+    passes(uniform.seeds(200).sweep(|| crowded_window(false)));
+    passes(sim.seeds(200).sweep(|| crowded_window(true)));
+}
+
+#[test]
+#[should_panic = "the strategy picked a task that it was not given"]
+fn a_broken_strategy_is_not_blamed_on_a_waiting_task() {
+    use dejasim::search::{Rng, Runnable, Step, Strategy, Ticket};
+    /// Picks the first task for ever.
+    struct Stuck(Option<Ticket>);
+    impl Strategy for Stuck {
+        fn wake(&mut self, task: Runnable, _: &mut Rng) {
+            self.0.get_or_insert(task.ticket);
+        }
+        fn pick(&mut self, _: Step, _: &mut Rng) -> Option<Ticket> {
+            self.0
+        }
+        fn preempt(&mut self, _: Runnable, _: &mut Rng) -> bool {
+            false
+        }
+    }
+    let sim = Sim::new().custom_strategy(|_| Stuck(None));
+    sim.run_seed(0, || async { ext::block_on(sleep(ms(1))) });
+}

@@ -162,3 +162,35 @@ fn load_holds_a_task_back_by_at_most_its_bound() {
     assert_eq!(late(Duration::ZERO), Duration::ZERO);
     assert!(late(ms(100)) > ms(10) && late(ms(100)) <= ms(100));
 }
+
+#[test]
+fn messages_bring_a_busy_loop_to_its_deadline_in_fewer_steps() {
+    let steps = |sends: bool| {
+        let run = Sim::new().run_seed(0, move || async move {
+            let busy = async {
+                loop {
+                    if sends {
+                        ext::fingerprint(b"ping");
+                    }
+                    yield_now().await;
+                }
+            };
+            assert!(timeout(ms(10), busy).await.is_err());
+        });
+        assert!(run.failure.is_none());
+        run.steps
+    };
+    assert!((140_000..150_000).contains(&steps(false)));
+    assert!((12_000..14_000).contains(&steps(true)));
+}
+
+#[test]
+fn a_run_that_ends_after_its_time_limit_fails() {
+    let failure = |by| {
+        let sim = Sim::new().option("max_time", "1s");
+        let run = sim.run_seed(0, move || async move { ext::advance_clock(by) });
+        run.failure.map(|failure| failure.kind)
+    };
+    assert_eq!(failure(ms(1000)), None);
+    assert_eq!(failure(ms(1001)), Some(FailureKind::TimeLimit));
+}

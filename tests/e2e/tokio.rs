@@ -60,6 +60,7 @@ fn races_that_fifo_hides_are_caught_within_20_seeds() {
     for (test, kind) in [
         ("checks_then_locks_again_to_act", "panic"),
         ("checks_before_it_signs_up_to_be_woken", "deadlock"),
+        ("locks_twice_around_a_try_lock", "panic"),
         ("trusts_the_order_of_a_select", "panic"),
         ("trusts_a_yield_in_its_own_runtime", "panic"),
     ] {
@@ -96,4 +97,15 @@ fn a_test_that_starts_a_tokio_program_is_unsupported() {
         .dejasim("test --test starts")
         .exits(3)
         .says("started the program `tokio_program`");
+}
+
+#[test]
+fn long_work_takes_no_time_on_a_paused_clock() {
+    let source = "#[tokio::test(start_paused = true)] async fn works() {
+        let work = async { for _ in 0..150_000 { tokio::task::yield_now().await } };
+        tokio::time::timeout(std::time::Duration::from_millis(5), work).await.unwrap();
+    }";
+    let project = contract("tokio-paused-work", "1");
+    project.write("src/lib.rs", source);
+    project.dejasim("test --seeds 1").exits(0);
 }

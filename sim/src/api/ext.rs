@@ -88,6 +88,11 @@ pub fn advance_clock(by: Duration) {
     current::with("advance_clock", |world| world.jump_clock(nanos(by)));
 }
 
+/// While this is set, a long stretch with no idle moment takes no time, as on tokio's paused clock.
+pub fn set_work_is_free(is_free: bool) {
+    current::try_with(|world| world.busy.is_free = is_free);
+}
+
 /// Calls `call` between two steps, once the world's clock reads `time`. No task is running then.
 #[track_caller]
 pub fn call_at(time: Duration, call: impl FnOnce() + 'static) {
@@ -303,10 +308,13 @@ pub fn new_link() -> u64 {
     current::try_with(|world| world.recorder.new_link()).unwrap_or(0)
 }
 
-/// Adds bytes that were sent to the run's fingerprint.
+/// Adds a message that was sent to the run's fingerprint, and to the cost of a busy-wait.
 #[inline]
 pub fn fingerprint(bytes: &[u8]) {
-    current::try_with(|world| world.recorder.mix_bytes(bytes));
+    current::try_with(|world| {
+        world.busy.count_message();
+        world.recorder.mix_bytes(bytes);
+    });
 }
 
 /// Ends the run as `unsupported`, at the caller's line. `message` says what was done and what to

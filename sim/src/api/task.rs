@@ -75,6 +75,7 @@ impl Builder {
             group: None,
             preemptible: false,
             is_job: false,
+            on_worker: false,
             layer_state: None,
         })
     }
@@ -104,6 +105,14 @@ impl Builder {
     #[inline]
     pub fn preemptible(mut self, preemptible: bool) -> Builder {
         self.0.preemptible = preemptible;
+        self
+    }
+
+    /// Polls the task as a pool of threads would: with other thread-locals than the test's, and
+    /// than those of any poll that is suspended.
+    #[inline]
+    pub fn on_worker(mut self, on_worker: bool) -> Builder {
+        self.0.on_worker = on_worker;
         self
     }
 

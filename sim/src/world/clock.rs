@@ -15,6 +15,8 @@ pub(crate) const NEVER: u64 = u64::MAX;
 const FREE_STEPS: u64 = 100_000;
 const FREE_STEPS_PER_TASK: u64 = 100;
 const STEP_COST_NS: u64 = 250;
+/// To encode, send and decode a message takes about as long as this many bare steps.
+const STEPS_PER_MESSAGE: u64 = 10;
 /// Past this many, the cost keeps doubling, so a spin reaches a far timer before the step limit.
 const STEADY_STEPS: u64 = 10_000_000;
 const STEPS_PER_DOUBLING: u64 = 50_000;
@@ -37,7 +39,19 @@ pub(crate) fn nanos(duration: Duration) -> u64 {
 pub(crate) struct Busy {
     /// The step count at the last idle moment.
     since: u64,
+    /// What messages have added to the steps since then, and how much of that has been paid for.
+    extra: u64,
+    extra_paid: u64,
     readings: u64,
+    /// The test counts on work taking no time, so only a spin that nears the step limit is charged.
+    pub is_free: bool,
+}
+
+impl Busy {
+    #[inline(always)]
+    pub fn count_message(&mut self) {
+        self.extra += STEPS_PER_MESSAGE;
+    }
 }
 
 impl World {
@@ -51,21 +65,27 @@ impl World {
             );
         } else if let Some(limit) = self.settings.max_time.filter(|&limit| next > nanos(limit)) {
             self.now = self.now.max(nanos(limit));
-            let message = format!(
-                "the test did not finish within {limit:?} of virtual time (the option `max_time`)"
-            );
-            self.hang(FailureKind::TimeLimit, message);
+            self.exceed_time_limit(limit);
         } else {
             self.now = next;
-            self.busy.since = self.steps;
+            (self.busy.since, self.busy.extra, self.busy.extra_paid) = (self.steps, 0, 0);
             self.recorder.mix(next);
         }
+    }
+
+    pub(super) fn exceed_time_limit(&mut self, limit: Duration) {
+        let message = format!(
+            "the test did not finish within {limit:?} of virtual time (the option `max_time`)"
+        );
+        self.hang(FailureKind::TimeLimit, message);
     }
 
     #[inline(always)]
     pub(super) fn count_step(&mut self) {
         self.steps += 1;
-        if self.steps - self.busy.since > FREE_STEPS || self.steps >= self.settings.max_steps {
+        if self.steps - self.busy.since + self.busy.extra > FREE_STEPS
+            || self.steps >= self.settings.max_steps
+        {
             self.charge_step();
         }
         self.busy.readings = 0;
@@ -83,9 +103,19 @@ impl World {
         }
         let busy = self.steps - self.busy.since;
         let watched = self.timers.earliest() != NEVER || self.busy.readings > 0;
-        if watched && busy > FREE_STEPS + FREE_STEPS_PER_TASK * self.tasks.capacity() as u64 {
+        let is_charged = match self.busy.is_free {
+            true => busy > STEADY_STEPS,
+            false => {
+                busy + self.busy.extra
+                    > FREE_STEPS + FREE_STEPS_PER_TASK * self.tasks.capacity() as u64
+            }
+        };
+        // The first time here, nearly all of `extra` is from the part that was free.
+        let paid = std::mem::replace(&mut self.busy.extra_paid, self.busy.extra);
+        let owed = 1 + if paid == 0 { 0 } else { self.busy.extra - paid };
+        if watched && is_charged {
             let doublings = busy.saturating_sub(STEADY_STEPS) / STEPS_PER_DOUBLING;
-            self.now += STEP_COST_NS << doublings.min(22);
+            self.now += (owed * STEP_COST_NS).max(STEP_COST_NS << doublings.min(22));
         }
     }
 

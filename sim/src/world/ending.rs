@@ -2,6 +2,7 @@
 
 use std::any::Any;
 
+use super::clock::nanos;
 use super::schedule::Next;
 use super::tasks::{State, Suspension};
 use super::{Phase, World, current, waker};
@@ -98,6 +99,13 @@ impl World {
                     self.settings.max_steps
                 );
                 self.hang(FailureKind::StepLimit, message);
+            }
+            // Work and jumps move the clock too, and not only idling.
+            if let Some(limit) = self.settings.max_time
+                && self.now > nanos(limit)
+                && self.failure.is_none()
+            {
+                self.exceed_time_limit(limit);
             }
             self.seal_record();
             self.phase = Phase::Probing;

@@ -9,6 +9,7 @@ use super::schedule::Next;
 use super::tasks::{BoxedBody, State};
 use super::timers::Target;
 use super::{World, current, panics};
+use crate::isolation;
 use crate::report::EventKind;
 use crate::report::record::Verdict;
 
@@ -31,36 +32,49 @@ pub(crate) fn run(mut world: World, start: impl FnOnce()) -> Verdict {
 }
 
 /// Takes steps until another fiber has to take over, or the run is over.
+#[inline(never)]
 pub(super) fn run_loop() -> Switch {
+    let mut next = take_steps(None, false);
     loop {
-        match engine(World::next) {
-            Next::Poll => poll(|body, cx| body.as_mut().poll(cx)),
-            Next::PollElsewhere => poll_elsewhere(),
-            Next::Cancel => {
-                let (slot, mut body, _) = engine(World::begin_poll);
-                body.as_mut().cancel();
-                retire(slot, body, EventKind::Cancel);
-            }
-            Next::Fire => fire(engine(|world| world.firing.take()).expect("a target was left")),
+        next = match next {
             Next::Resume => return Switch::Resume,
             Next::Finish => return Switch::Finish,
+            Next::PollElsewhere => {
+                isolation::with_own_thread_locals(|| take_steps(Some(next), true))
+            }
+            _ => take_steps(Some(next), false),
         }
     }
 }
 
-#[inline(always)]
-fn poll(how: impl FnOnce(&mut BoxedBody, &mut Context<'_>) -> Poll<()>) {
-    let (slot, mut body, waker) = engine(World::begin_poll);
-    let waker = ManuallyDrop::new(waker);
-    match how(&mut body, &mut Context::from_waker(&waker)) {
-        Poll::Pending => engine(|world| world.end_poll(slot, body)),
-        Poll::Ready(()) => retire(slot, body, EventKind::Finish),
+/// Takes steps, and returns the first that needs another fiber or other thread-locals.
+#[inline(never)]
+fn take_steps(mut first: Option<Next>, is_elsewhere: bool) -> Next {
+    loop {
+        let next = match first.take() {
+            Some(next) => next,
+            None => engine(World::next),
+        };
+        match (next, is_elsewhere) {
+            (Next::Poll, false) | (Next::PollElsewhere, true) => {
+                let (slot, mut body, waker) = engine(World::begin_poll);
+                let waker = ManuallyDrop::new(waker);
+                match body.as_mut().poll(&mut Context::from_waker(&waker)) {
+                    Poll::Pending => engine(|world| world.end_poll(slot, body)),
+                    Poll::Ready(()) => retire(slot, body, EventKind::Finish),
+                }
+            }
+            (Next::Cancel, false) => {
+                let (slot, mut body, _) = engine(World::begin_poll);
+                body.as_mut().cancel();
+                retire(slot, body, EventKind::Cancel);
+            }
+            (Next::Fire, _) => {
+                fire(engine(|world| world.firing.take()).expect("a target was left"))
+            }
+            _ => return next,
+        }
     }
-}
-
-#[cold]
-fn poll_elsewhere() {
-    poll(|body, cx| crate::isolation::with_own_thread_locals(|| body.as_mut().poll(cx)));
 }
 
 #[inline]

@@ -25,8 +25,8 @@ const MAX_DEFERRAL: u64 = 61;
 pub(crate) enum Next {
     /// Polls the current task.
     Poll,
-    /// A poll with other thread-locals, because a task that is blocked has the shared ones. std's
-    /// channels never wake a waiter that they take for the sender's own thread.
+    /// A poll with other thread-locals: a worker's, or because a task that is blocked has the shared
+    /// ones. std's channels never wake a waiter that they take for the sender's own thread.
     PollElsewhere,
     Cancel,
     Resume,
@@ -226,6 +226,7 @@ impl World {
         let next = match task.body {
             None => Next::Resume,
             Some(_) if task.cancelled => Next::Cancel,
+            Some(_) if task.on_worker => Next::PollElsewhere,
             Some(_) => Next::Poll,
         };
         // A pre-emption is no progress, and counting it would make the limit depend on the seed.

@@ -81,9 +81,9 @@ pub(crate) struct Task {
     pub stalled: bool,
     pub preemptible: bool,
     pub is_job: bool,
+    /// It is polled with a worker's thread-locals, and not the test's.
+    pub on_worker: bool,
     pub suspension: Option<Suspension>,
-    /// What its next step begins as.
-    pub moment: Moment,
 
     pub site: Site,
     pub wait: Option<Wait>,
@@ -91,6 +91,8 @@ pub(crate) struct Task {
     /// How many choices it has drawn since the last point.
     pub draws: u32,
     pub selects: u32,
+    /// What its next step begins as.
+    pub moment: Moment,
     pub group: u32,
     pub node: u32,
 
@@ -133,6 +135,7 @@ pub(crate) struct Spawn {
     pub group: Option<u32>,
     pub preemptible: bool,
     pub is_job: bool,
+    pub on_worker: bool,
     /// The parent's is inherited when this is `None`.
     pub layer_state: Option<Rc<dyn Any>>,
 }
@@ -213,6 +216,7 @@ impl World {
             stalled_for: 0,
             preemptible: spawn.preemptible,
             is_job: spawn.is_job,
+            on_worker: spawn.on_worker,
             suspension: None,
             moment: Moment::Silent,
             ready_order: 0,

@@ -1,4 +1,4 @@
-//! Thread-locals of its own for each blocking job.
+//! Thread-locals of its own for each blocking job, and for each worker of a multi-thread runtime.
 //!
 //! std's parker and parking_lot's queue node are thread-locals, so jobs that shared them could not
 //! wait side by side. On x86-64 a thread's locals lie just below the address in the FS register,
@@ -8,6 +8,7 @@ use std::arch::asm;
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{ptr, slice};
 
@@ -38,13 +39,22 @@ fn thread_pointer() -> usize {
     pointer
 }
 
+/// Set before the first switch.
+static MAY_WRITE_FS: AtomicBool = AtomicBool::new(false);
+
 /// # Safety
 /// `pointer` must be a control block's, and no function that runs both before and after the switch
 /// may use a thread-local on both sides, since the compiler keeps their addresses.
 unsafe fn set_thread_pointer(pointer: usize) {
     const ARCH_SET_FS: usize = 0x1002;
-    // SAFETY: the caller's promise.
-    unsafe { kernel::call(libc::SYS_arch_prctl, [ARCH_SET_FS, pointer]) };
+    // SAFETY: the caller's promise. The instruction is used only where the kernel allows it.
+    unsafe {
+        if MAY_WRITE_FS.load(Relaxed) {
+            asm!("wrfsbase {}", in(reg) pointer, options(nostack, preserves_flags));
+        } else {
+            kernel::call(libc::SYS_arch_prctl, [ARCH_SET_FS, pointer]);
+        }
+    }
 }
 
 fn blocks() -> &'static [Block] {
@@ -73,6 +83,12 @@ fn blocks() -> &'static [Block] {
     }
     static BLOCKS: OnceLock<Vec<Block>> = OnceLock::new();
     BLOCKS.get_or_init(|| {
+        const HWCAP2_FSGSBASE: u64 = 2;
+        // SAFETY: it only reads what the kernel told the process at its start.
+        MAY_WRITE_FS.store(
+            unsafe { libc::getauxval(libc::AT_HWCAP2) } & HWCAP2_FSGSBASE != 0,
+            Relaxed,
+        );
         let mut blocks = Vec::new();
         // SAFETY: `visit` takes the pointer for what it is.
         unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut blocks).cast()) };

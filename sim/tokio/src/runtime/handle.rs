@@ -165,7 +165,11 @@ impl Handle {
     #[inline]
     #[track_caller]
     pub(crate) fn task(&self, scope: Rc<Scope>) -> TaskBuilder {
-        self.place(|groups| groups.tasks).state(scope)
+        let has_workers =
+            self.0.groups.is_some() && self.0.config.flavor == RuntimeFlavor::MultiThread;
+        self.place(|groups| groups.tasks)
+            .on_worker(has_workers)
+            .state(scope)
     }
 
     /// A task that is spawned on another simulated node stays there, so that it crashes with it.

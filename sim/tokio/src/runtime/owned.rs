@@ -31,6 +31,9 @@ impl Runtime {
     }
 
     pub(super) fn start(config: Config) -> Runtime {
+        if config.start_paused {
+            ext::set_work_is_free(true);
+        }
         let runtime = Runtime {
             handle: Handle::new(config),
             patience: Duration::MAX,
@@ -108,6 +111,9 @@ impl Runtime {
 impl Drop for Runtime {
     fn drop(&mut self) {
         let groups @ [tasks, jobs] = self.groups();
+        if self.handle.0.paused.load(Relaxed) {
+            ext::set_work_is_free(false);
+        }
         // tokio starts a thread for a job at once, so even one that has not begun here must run.
         jobs.orphan();
         tasks.kill();

@@ -1,5 +1,5 @@
 //! tokio's paused clock jumps to the next timer when every task waits, which the virtual clock
-//! always does. So pausing only allows [`advance`].
+//! always does. So pausing only allows [`advance`], and keeps long work from taking time.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -32,6 +32,7 @@ pub fn pause() {
         !runtime.0.paused.swap(true, Relaxed),
         "time is already frozen"
     );
+    dejasim::ext::set_work_is_free(true);
 }
 
 /// Undoes [`pause`]. Panics if the clock is not paused.
@@ -41,6 +42,7 @@ pub fn resume() {
         runtime().0.paused.swap(false, Relaxed),
         "time is not frozen"
     );
+    dejasim::ext::set_work_is_free(false);
 }
 
 /// Moves a paused clock forward at once, and yields.
