@@ -340,7 +340,10 @@ fn tasks_meet_at_their_shared_steps_however_far_apart_they_start() {
     let sim = Sim::new().isolation(Isolation::Off);
     for first_seed in [0, 1000, 2000] {
         let few = sim.clone().option("first_seed", first_seed).seeds(12);
-        fails(few.option("shrink", false).sweep(|| crowded_window(false)));
+        fails(
+            few.option("no_shrink", true)
+                .sweep(|| crowded_window(false)),
+        );
     }
     let uniform = sim.clone().strategy(StrategyName::Uniform);
     passes(uniform.seeds(200).sweep(|| crowded_window(false)));

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::file::as_text;
-use crate::report::record::mix;
+use crate::report::hash::mix;
 use crate::report::{Event, EventKind, short_site};
 use crate::search::{Change, Deviation, Step};
 

@@ -11,7 +11,7 @@ use super::choices::Schedule;
 use super::course::Course;
 use super::{RecordedFailure, TestId, Versions};
 use crate::report::Fingerprint;
-use crate::report::record::mix_bytes;
+use crate::report::hash::mix_bytes;
 use crate::search::Deviation;
 use crate::sweep::{Error, Settings};
 

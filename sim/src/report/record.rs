@@ -4,67 +4,14 @@
 //! what was written before a crash survives it.
 
 use std::fmt::{self, Write as _};
-use std::io::{self, BufRead};
+use std::io;
 use std::rc::Rc;
-use std::time::Duration;
 
+use super::hash::{mix, mix_bytes};
 use super::site::spelt;
-use super::{Event, EventKind, Failure, FailureKind, Fingerprint, Run, Sometimes};
-use crate::margins::Tallying;
-use crate::search::{Deviation, Opening, Step};
+use super::{EventKind, Failure, FailureKind, Fingerprint};
+use crate::search::{Deviation, Opening};
 use crate::world::{Site, World};
-
-/// Folds `value` into `state`.
-#[inline(always)]
-pub(crate) const fn mix(state: u64, value: u64) -> u64 {
-    let product = (state ^ value ^ 0x243f_6a88_85a3_08d3) as u128 * 0x9e37_79b9_7f4a_7c15;
-    ((product >> 64) as u64 ^ product as u64).wrapping_add(state.rotate_left(23))
-}
-
-/// The bulk of a long message: two words for each multiplication, in eight lanes.
-fn mix_pages(state: u64, bytes: &[u8]) -> u64 {
-    let mut lanes = [0, 1, 2, 3, 4, 5, 6, 7].map(|lane| state.wrapping_add(lane));
-    for block in bytes.as_chunks::<128>().0 {
-        let (words, _) = block.as_chunks::<8>();
-        for (index, lane) in lanes.iter_mut().enumerate() {
-            let left = *lane ^ u64::from_le_bytes(words[2 * index]);
-            let right = 0x9e37_79b9_7f4a_7c15 ^ u64::from_le_bytes(words[2 * index + 1]);
-            let product = left as u128 * right as u128;
-            *lane = (product >> 64) as u64 ^ product as u64;
-        }
-    }
-    let pairs = [0, 2, 4, 6].map(|lane| mix(lanes[lane], lanes[lane + 1]));
-    mix(mix(pairs[0], pairs[1]), mix(pairs[2], pairs[3]))
-}
-
-pub(crate) fn mix_bytes(state: u64, bytes: &[u8]) -> u64 {
-    let (pages, rest) = bytes.as_chunks::<256>();
-    let mut state = mix(state, bytes.len() as u64);
-    if !pages.is_empty() {
-        state = mix_pages(state, pages.as_flattened());
-    }
-    // Four lanes, so that the multiplications overlap.
-    let (blocks, rest) = rest.as_chunks::<32>();
-    if !blocks.is_empty() {
-        let mut lanes = [state, 1, 2, 3];
-        for block in blocks {
-            let (words, _) = block.as_chunks::<8>();
-            lanes[0] = mix(lanes[0], u64::from_le_bytes(words[0]));
-            lanes[1] = mix(lanes[1], u64::from_le_bytes(words[1]));
-            lanes[2] = mix(lanes[2], u64::from_le_bytes(words[2]));
-            lanes[3] = mix(lanes[3], u64::from_le_bytes(words[3]));
-        }
-        state = mix(mix(lanes[0], lanes[1]), mix(lanes[2], lanes[3]));
-    }
-    let (words, tail) = rest.as_chunks::<8>();
-    for word in words {
-        state = mix(state, u64::from_le_bytes(*word));
-    }
-    mix(
-        state,
-        tail.iter().fold(0, |word, &byte| word << 8 | byte as u64),
-    )
-}
 
 /// What to keep of a run besides its verdict.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -129,15 +76,15 @@ impl Recording {
 
 pub(crate) type Sink = Rc<dyn Fn(&[u8])>;
 
-const EVENT: u8 = b'e';
-const DEVIATION: u8 = b'd';
-const OPENING: u8 = b'o';
-const TALLY: u8 = b't';
-const CHANCE: u8 = b'c';
-const SOMETIMES: u8 = b's';
-const VERDICT: u8 = b'v';
+pub(super) const EVENT: u8 = b'e';
+pub(super) const DEVIATION: u8 = b'd';
+pub(super) const OPENING: u8 = b'o';
+pub(super) const TALLY: u8 = b't';
+pub(super) const CHANCE: u8 = b'c';
+pub(super) const SOMETIMES: u8 = b's';
+pub(super) const VERDICT: u8 = b'v';
 /// Ends a piece of text. It does not occur in UTF-8.
-const END_OF_TEXT: u8 = 0xff;
+pub(super) const END_OF_TEXT: u8 = 0xff;
 
 pub(crate) struct Recorder {
     fingerprint: u64,
@@ -395,131 +342,13 @@ pub(crate) fn pad(sink: &dyn Fn(&[u8])) {
     sink(&[END_OF_TEXT; 128]);
 }
 
-/// Reads the record of one run. An entry that a crash cut short is left out.
-pub(crate) fn read_run(input: &mut impl BufRead) -> io::Result<Run> {
-    let (mut trace, mut deviations, mut openings) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut sometimes, mut met_chance) = (Vec::new(), false);
-    let mut tallying: Option<Tallying> = None;
-    loop {
-        let mut tag = [0];
-        input.read_exact(&mut tag)?;
-        match tag[0] {
-            EVENT => {
-                let [
-                    kind,
-                    step,
-                    time,
-                    task,
-                    identity,
-                    point,
-                    node,
-                    link,
-                    value,
-                    fingerprint,
-                ] = read_numbers(input)?;
-                let (task_name, site, text) =
-                    (read_text(input)?, read_text(input)?, read_text(input)?);
-                let Some(&kind) = EventKind::ALL
-                    .get(kind as usize)
-                    .filter(|_| fingerprint != u64::MAX)
-                else {
-                    continue;
-                };
-                let event = Event {
-                    kind,
-                    step,
-                    time: Duration::from_nanos(time),
-                    task,
-                    at: Step {
-                        task: identity,
-                        step: point,
-                    },
-                    node,
-                    link,
-                    value,
-                    fingerprint: Fingerprint(fingerprint),
-                    task_name,
-                    site,
-                    text,
-                };
-                match (&mut tallying, trace.last_mut()) {
-                    (Some(tallying), _) => tallying.add(event),
-                    (None, Some(last)) if event.continues(last) => last.text += &event.text,
-                    (None, _) => trace.push(event),
-                }
-            }
-            TALLY => tallying = Some(Tallying::default()),
-            CHANCE => met_chance = true,
-            DEVIATION => deviations.extend(serde_json::from_str::<Deviation>(&read_text(input)?)),
-            OPENING => openings.extend(serde_json::from_str::<Opening>(&read_text(input)?)),
-            SOMETIMES => {
-                let [seeds] = read_numbers(input)?;
-                let (label, site) = (read_text(input)?, read_text(input)?);
-                Sometimes { label, site, seeds }.add_to(&mut sometimes);
-            }
-            VERDICT => {
-                let [seed, fingerprint, steps, time, failed] = read_numbers(input)?;
-                let failure = if failed == 0 {
-                    None
-                } else {
-                    Some(serde_json::from_str(&read_text(input)?)?)
-                };
-                let (fingerprint, time) = (Fingerprint(fingerprint), Duration::from_nanos(time));
-                let tally = tallying.map(|tallying| tallying.finish(seed, failure.as_ref()));
-                return Ok(Run {
-                    tally: tally.unwrap_or_default(),
-                    seed,
-                    fingerprint,
-                    steps,
-                    time,
-                    failure,
-                    trace,
-                    deviations,
-                    openings,
-                    sometimes,
-                    met_chance,
-                });
-            }
-            END_OF_TEXT => {}
-            _ => return Err(io::ErrorKind::InvalidData.into()),
-        }
-    }
-}
-
-fn read_numbers<const N: usize>(input: &mut impl BufRead) -> io::Result<[u64; N]> {
-    let mut numbers = [[0; 8]; N];
-    input.read_exact(numbers.as_flattened_mut())?;
-    Ok(numbers.map(u64::from_le_bytes))
-}
-
-fn read_text(input: &mut impl BufRead) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    input.read_until(END_OF_TEXT, &mut bytes)?;
-    bytes.pop();
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
 #[cfg(all(test, sealed))]
 mod tests {
     use std::cell::RefCell;
 
     use super::*;
-
-    #[test]
-    fn every_byte_of_a_message_reaches_its_fingerprint() {
-        let changed = |index: usize| {
-            let mut message = [0; 601];
-            message[index] = 1;
-            mix_bytes(7, &message[..600])
-        };
-        assert_eq!(
-            (0..=600)
-                .map(changed)
-                .collect::<std::collections::HashSet<_>>()
-                .len(),
-            601
-        );
-    }
+    use crate::report::read::read_run;
+    use crate::search::Step;
 
     #[test]
     fn a_verdict_is_read_wherever_a_crash_cuts_the_entry_before_it() {

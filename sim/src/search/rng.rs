@@ -3,7 +3,7 @@
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 
-use crate::report::record::mix;
+use crate::report::hash::mix;
 
 /// The seeded source of a run's choices.
 #[derive(Debug)]

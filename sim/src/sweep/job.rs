@@ -9,7 +9,8 @@ use std::task::{Context, Poll};
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
-use crate::report::record::{Recorder, Recording, Sink, Verdict, mix_bytes};
+use crate::report::hash::mix_bytes;
+use crate::report::record::{Recorder, Recording, Sink, Verdict};
 use crate::report::{Failure, FailureKind};
 use crate::search::{
     Deviation, Lengths, Picker, Rng, Script, ScriptedOrder, Strategy, StrategyName,

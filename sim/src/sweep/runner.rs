@@ -7,7 +7,8 @@ use super::job::{Job, Plan, Test, run_seed};
 use super::pilot::Piloted;
 use super::{Error, Isolation};
 use crate::isolation::{self, Launch};
-use crate::report::record::{Sink, Verdict, read_run};
+use crate::report::read::read_run;
+use crate::report::record::{Sink, Verdict};
 use crate::report::{EventKind, Run, logs};
 
 pub(crate) trait Runner: Send {

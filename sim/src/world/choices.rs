@@ -2,7 +2,7 @@
 
 use super::tasks::NONE;
 use super::{Phase, World};
-use crate::report::record::mix;
+use crate::report::hash::mix;
 use crate::search::{Rng, Script, Step, Temper};
 
 /// After this many selects, a task's calm branch varies, so that no branch starves under `fifo`.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::World;
 use super::tasks::Suspension;
-use crate::report::record::{mix, mix_bytes};
+use crate::report::hash::{mix, mix_bytes};
 use crate::report::{EventKind, backtrace};
 use crate::search::{Change, Deviation, Opening, OpeningKind, Step};
 

@@ -130,7 +130,6 @@ impl World {
 
 /// Stops the current task until it is picked again. The caller has arranged for that, and has
 /// moved it out of the state `Running`.
-
 #[inline(always)]
 pub(crate) fn suspend(why: Suspension) {
     let (own, yielder, wrapper, budget) = engine(|world| {

@@ -7,7 +7,7 @@ use super::tasks::{BoxedBody, NONE, State, Suspension};
 use super::timers::Target;
 use super::{Phase, World};
 use crate::report::EventKind;
-use crate::report::record::mix;
+use crate::report::hash::mix;
 use crate::search::{Moment, Step};
 
 /// tokio's figure, so that a loop over an always-ready source yields as often as it does there.

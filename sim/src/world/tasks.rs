@@ -9,7 +9,7 @@ use super::fiber::Fiber;
 use super::waker::{MAX_TASKS, TaskRef};
 use super::{Phase, Site, World};
 
-use crate::report::record::mix;
+use crate::report::hash::mix;
 use crate::report::site::spelt;
 use crate::report::{EventKind, TaskLabel};
 use crate::search::{Moment, Runnable, Step, Ticket};

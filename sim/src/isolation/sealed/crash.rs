@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::{heap, image, kernel, mailbox, stacks};
-use crate::report::record::{mix, pad};
+use crate::report::hash::mix;
+use crate::report::record::pad;
 use crate::report::{Failure, FailureKind, Fingerprint, backtrace};
 use crate::world::current;
 

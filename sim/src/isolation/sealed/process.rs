@@ -17,7 +17,7 @@ use super::worker::Greeting;
 use super::{startup, trap};
 use crate::isolation::Entry;
 use crate::report::Run;
-use crate::report::record::read_run;
+use crate::report::read::read_run;
 use crate::sweep::job::{Job, Plan};
 use crate::sweep::runner::Runner;
 use crate::sweep::{Error, Isolation, Options};

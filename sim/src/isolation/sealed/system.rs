@@ -12,7 +12,7 @@ use libc::*;
 
 use super::{image, kernel, mailbox, startup};
 use crate::ext;
-use crate::report::record::mix;
+use crate::report::hash::mix;
 use crate::report::{EventKind, Failure, FailureKind};
 use crate::world::clock::nanos;
 use crate::world::{EPOCH, World, blocking, current};
