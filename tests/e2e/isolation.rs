@@ -15,7 +15,7 @@ const LEAKS: &str = r#"
             mod $group {$(
                 #[tokio::test]
                 async fn $source() {
-                    let millis = crate::sources::$source().await % 1_000_000_007;
+                    let millis = 1 + crate::sources::$source().await % 1_000_000_007;
                     tokio::time::sleep(std::time::Duration::from_millis(millis)).await;
                 }
             )*}

@@ -66,10 +66,8 @@ pub(crate) fn try_with<R>(f: impl FnOnce(&mut World) -> R) -> Option<R> {
     let in_use = InUse(FREE.with(|free| free.replace(ptr::null_mut())));
     // SAFETY: the pointer is null or was set by `enter`, which borrows the world until it resets
     // the pointer. It has been taken out, so no other reference is made meanwhile.
-    match unsafe { in_use.0.as_mut() } {
-        Some(world) => Some(f(world)),
-        None => None,
-    }
+    let world = unsafe { in_use.0.as_mut() }?;
+    Some(f(world))
 }
 
 /// Calls `f` with the world. `what` names the caller for the panic when there is none.
