@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The figures of docs/speed.md that are not a race between simulators. Run the benchmark first, which
 # builds what this uses. Needs GNU time.
-#     tests/bench/limits.sh memory|replays|compile
+#     tests/bench/limits.sh memory|trace|replays|compile
 set -euo pipefail
 cd "$(dirname "$0")"
 bench=$PWD
@@ -26,6 +26,13 @@ memory)
     measure "100,000 seeds" session 1 100000
     measure "1,000,000 seeds" session 1 1000000
     ;;
+trace)
+    for steps in 100000 1000000; do
+        export DEJASIM_SEED=0
+        DEJASIM_TRACE=0 measure "$steps steps" yield $steps 1 >/dev/null
+        DEJASIM_TRACE=1 measure "$steps steps, traced and printed" yield $steps 1 >/dev/null
+    done
+    ;;
 replays)
     export WORKLOAD=rmcp_session OPERATIONS=1 DEJASIM_FINGERPRINTS=1
     cd layer
@@ -49,7 +56,7 @@ compile)
     done
     ;;
 *)
-    echo "usage: $0 memory|replays|compile" >&2
+    echo "usage: $0 memory|trace|replays|compile" >&2
     exit 2
     ;;
 esac

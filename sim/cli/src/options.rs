@@ -36,7 +36,7 @@ const FLAGS: &[(&str, Option<&str>, &str)] = &[
     (
         "strategy",
         Some("NAME"),
-        "How tasks are picked: mix, fifo (calm), uniform, pct, pos, urw or hold",
+        "How tasks are picked: mix, fifo (calm), uniform, rounds, pos, hold, pct or urw",
     ),
     (
         "load",

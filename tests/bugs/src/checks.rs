@@ -54,6 +54,7 @@ pub fn aim() -> Result<()> {
 
 pub fn shrink() -> Result<()> {
     let mut cases = BTreeMap::<String, Vec<(f64, f64)>>::new();
+    let mut longest_replay = 0.0;
     for trial in 0..SHRINK_TRIALS {
         for verdict in sweep(&[], trial, 5_000, &[])? {
             let (case, file) = (verdict.case(), verdict.text("replay_file"));
@@ -67,6 +68,7 @@ pub fn shrink() -> Result<()> {
                     && replayed.line["fingerprint"] == stored["fingerprint"],
                 "the shrunk run of {case} does not replay: {file}"
             );
+            longest_replay = replayed.seconds.max(longest_replay);
             cases
                 .entry(case.into())
                 .or_default()
@@ -87,7 +89,7 @@ pub fn shrink() -> Result<()> {
         most(&mut all().map(|it| it.1)),
     );
     println!(
-        "\nAll replay. Choices: median {middle}, at most {choices}. Finding and shrinking: at most {seconds:.2} s."
+        "\nAll replay, in at most {longest_replay:.2} s. Choices: median {middle}, at most {choices}. Finding and shrinking: at most {seconds:.2} s."
     );
     ensure!(
         middle <= 2.0 && choices <= 5.0 && seconds < 2.0,
