@@ -69,19 +69,23 @@ impl Timer {
             return Poll::Ready(());
         }
         let target = Target::of(cx.waker());
-        let replaced = current::with("a timer", |world| {
-            if let (Some(_), Some(task)) = (wait, world.current_task()) {
-                task.wait = wait;
-            }
-            // A timer for `NEVER` is kept too, as `reset` may bring it forward.
-            if let Some(key) = &mut self.0
-                && let Some(old) = world.timers.update(key, at)
-            {
-                return Some(std::mem::replace(old, target));
-            }
-            self.0 = Some(world.timers.insert(at, target));
-            None
-        });
+        let replaced = current::with(
+            "a timer",
+            #[inline(always)]
+            |world| {
+                if let (Some(_), Some(task)) = (wait, world.current_task()) {
+                    task.wait = wait;
+                }
+                // A timer for `NEVER` is kept too, as `reset` may bring it forward.
+                if let Some(key) = &mut self.0
+                    && let Some(old) = world.timers.update(key, at)
+                {
+                    return Some(std::mem::replace(old, target));
+                }
+                self.0 = Some(world.timers.insert(at, target));
+                None
+            },
+        );
         discard(replaced);
         Poll::Pending
     }
@@ -101,7 +105,13 @@ impl Timer {
     #[inline(always)]
     pub fn cancel(&mut self) {
         if let Some(key) = self.0.take() {
-            discard(current::try_with(|world| world.timers.cancel(key)).flatten());
+            discard(
+                current::try_with(
+                    #[inline(always)]
+                    |world| world.timers.cancel(key),
+                )
+                .flatten(),
+            );
         }
     }
 }

@@ -80,20 +80,21 @@ impl World {
         self.hang(FailureKind::TimeLimit, message);
     }
 
+    /// It takes `counts` so as not to branch on it, which the processor could not predict.
     #[inline(always)]
-    pub(super) fn count_step(&mut self) {
-        self.steps += 1;
+    pub(super) fn count_step(&mut self, counts: bool) {
+        self.steps += counts as u64;
         if self.steps - self.busy.since + self.busy.extra > FREE_STEPS
             || self.steps >= self.settings.max_steps
         {
-            self.charge_step();
+            self.charge_step(counts);
         }
-        self.busy.readings = 0;
+        self.busy.readings *= !counts as u64;
     }
 
     #[inline(never)]
-    fn charge_step(&mut self) {
-        if self.stop {
+    fn charge_step(&mut self, counts: bool) {
+        if self.stop || !counts {
             return;
         }
         if self.steps >= self.settings.max_steps {

@@ -159,9 +159,12 @@ pub(crate) fn suspend(why: Suspension) {
     }
     engine(|world| {
         world.fibers.yielder = yielder;
-        world.tasks[world.current as usize].suspension = None;
+        let task = &mut world.tasks[world.current as usize];
+        task.suspension = None;
         if why == Suspension::Interrupted {
             world.groups.interrupted -= 1;
+        } else {
+            task.wait = None;
         }
         // Only `block_on` begins a new poll when it goes on.
         if why != Suspension::Parked {

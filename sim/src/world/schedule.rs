@@ -174,9 +174,7 @@ impl World {
             task.state == State::Ready || task.state == State::Gone,
             "the strategy picked a task that it was not given"
         );
-        if task.ready_order > self.order.latest_picked {
-            self.order.latest_picked = task.ready_order;
-        }
+        self.order.latest_picked = self.order.latest_picked.max(task.ready_order);
         self.recorder.mix(task.identity);
         task.point += 1;
         task.draws = 0;
@@ -219,10 +217,8 @@ impl World {
         let task = &mut self.tasks[slot as usize];
         task.state = State::Running;
         self.moment = task.moment;
-        if task.suspension != Some(Suspension::Interrupted) {
-            self.budget = BUDGET;
-            task.wait = None;
-        }
+        // A poll that was suspended puts its own budget back.
+        self.budget = BUDGET;
         let next = match task.body {
             None => Next::Resume,
             Some(_) if task.cancelled => Next::Cancel,
@@ -230,9 +226,8 @@ impl World {
             Some(_) => Next::Poll,
         };
         // A pre-emption is no progress, and counting it would make the limit depend on the seed.
-        if task.suspension != Some(Suspension::Interrupted) {
-            self.count_step();
-        }
+        let is_progress = task.suspension != Some(Suspension::Interrupted);
+        self.count_step(is_progress);
         next
     }
 
@@ -240,7 +235,7 @@ impl World {
     #[inline(always)]
     pub fn begin_poll(&mut self) -> (u32, BoxedBody, Waker) {
         let task = &mut self.tasks[self.current as usize];
-        task.woken = false;
+        (task.woken, task.wait) = (false, None);
         let body = task.body.take().expect("the task is not in mid-poll");
         (
             self.current,
