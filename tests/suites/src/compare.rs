@@ -11,7 +11,6 @@ use wait_timeout::ChildExt;
 
 use crate::scratch::{Project, executables, json_lines};
 
-const REQUIRED_PERCENT: usize = 95;
 const REAL_TEST_LIMIT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
@@ -22,6 +21,9 @@ pub struct Run {
     /// Seeds for each test.
     #[arg(long, default_value = "1")]
     seeds: String,
+    /// The percentage that has to pass.
+    #[arg(long, default_value_t = 95)]
+    required: usize,
 }
 
 impl Run {
@@ -44,7 +46,7 @@ impl Run {
         }
         let (total, percent) = (real.len(), 100.0 * passed as f64 / real.len() as f64);
         println!("{passed} of the {total} tests that pass on real tokio pass ({percent:.1}%)");
-        Ok(passed * 100 >= total * REQUIRED_PERCENT)
+        Ok(passed * 100 >= total * self.required)
     }
 
     fn simulate(&self, project: &Project) -> Result<BTreeMap<String, Value>> {
