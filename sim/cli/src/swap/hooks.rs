@@ -64,10 +64,16 @@ pub fn apply(copy: &Path, version: &Version) -> anyhow::Result<()> {
             coop,
             Edit::Open(
                 "fn poll_proceed(",
-                "crate::dejasim::preempt(); spend_budget(cx) } #[inline] pub(crate) fn spend_budget(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {",
+                "crate::dejasim::preempt(); spend_budget(cx) } #[cfg_attr(not(debug_assertions), inline)] pub(crate) fn spend_budget(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {",
             ),
         ),
-        (coop, Edit::Replace("fn drop(", "#[inline] fn drop(")),
+        (
+            coop,
+            Edit::Replace(
+                "fn drop(",
+                "#[cfg_attr(not(debug_assertions), inline)] fn drop(",
+            ),
+        ),
         // Some releases spend the budget once they have the permits, which is too late to race.
         ("sync/batch_semaphore.rs", Edit::Open("fn poll(", preempt)),
         (
