@@ -22,6 +22,11 @@ impl Waiters {
         }
     }
 
+    #[inline]
+    pub fn expect_wake(&self) {
+        self.first.iter().for_each(dejasim::ext::expect_wake);
+    }
+
     /// Hands the wakers over, to be woken once nothing is borrowed.
     #[inline]
     pub fn move_to(&mut self, woken: &mut Waiters) {

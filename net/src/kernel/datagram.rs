@@ -175,6 +175,7 @@ impl Kernel {
 
     fn send_udp(&mut self, id: Id, bytes: &[u8], to: Option<&Address>) -> Result<()> {
         let entry = &self.sockets[id];
+        ext::expect_use(entry, None);
         let to = entry.destination(to.or(entry.peer.as_ref()).ok_or(Errno::NoDestination)?)?;
         if to.port() == 0 {
             return Err(Errno::Invalid);

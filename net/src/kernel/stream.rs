@@ -64,6 +64,16 @@ pub(super) struct Write {
     pub left: usize,
 }
 
+impl Stream {
+    /// Gives back empty buffers, so that the next stream to be written gets them still in the cache.
+    pub fn free_if_idle(&mut self) {
+        if self.bytes.is_empty() && self.incoming.is_empty() {
+            (self.bytes, self.unread) = Default::default();
+            self.incoming = Transit::default();
+        }
+    }
+}
+
 impl Entry {
     #[inline(always)]
     pub(super) fn stream(&mut self) -> &mut Stream {

@@ -10,6 +10,9 @@ use super::{Entry, Id, Kernel, Role};
 use crate::mix::Fault;
 use crate::trace::report;
 
+/// Up to this many sockets stay in the processor's cache, with their buffers.
+const CACHED_SOCKETS: usize = 512;
+
 impl Kernel {
     #[inline]
     pub fn read(
@@ -124,6 +127,9 @@ impl Kernel {
                 );
             }
         }
+        if self.sockets.len() > CACHED_SOCKETS {
+            self.sockets[id].stream().free_if_idle();
+        }
         self.sockets[other].writers.move_to(&mut self.woken);
     }
 
@@ -194,6 +200,7 @@ impl Kernel {
             bytes.extend(part);
             left -= part.len();
         }
+        ext::expect_use(&self.sockets[id], Some(&self.sockets[other]));
         let link = ext::new_link();
         if ext::is_tracing(EventKind::Send) {
             let (far, start) = (Far("to", &self.sockets[id]), ext::excerpt(parts, length));

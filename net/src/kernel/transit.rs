@@ -40,6 +40,12 @@ pub(super) struct Transit {
     lost: bool,
 }
 
+impl Transit {
+    pub fn is_empty(&self) -> bool {
+        self.queue.is_empty()
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Alarm {
     id: Id,
@@ -80,7 +86,9 @@ impl Kernel {
         {
             return self.land(to, signal);
         }
+
         queue.push_back((ext::world_time().saturating_add(delay), signal));
+        far.readers.expect_wake();
         if first {
             self.advance(to);
         }

@@ -7,6 +7,7 @@ use std::any::Any;
 use std::fmt;
 use std::panic::Location;
 use std::pin::pin;
+use std::ptr;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
@@ -202,6 +203,22 @@ pub fn defer(waker: &Waker) {
         }
         _ => waker.wake_by_ref(),
     }
+}
+
+/// A hint that `waker` will soon be used, so that its task can be fetched into the cache.
+#[inline]
+pub fn expect_wake(waker: &Waker) {
+    if let Some(task) = TaskRef::of(waker) {
+        current::try_with(|world| world.expect_wake(task.slot()));
+    }
+}
+
+/// A hint that the running task will use these again in its next step, so that they can be fetched
+/// into the cache before it.
+#[inline]
+pub fn expect_use<T>(first: &T, second: Option<&T>) {
+    let starts = [Some(first), second].map(|value| value.map_or(ptr::null(), ptr::from_ref));
+    current::try_with(|world| world.expect_use(starts.map(<*const T>::cast)));
 }
 
 /// The poll's budget, which is 128 when a poll begins. `None` outside a simulation.

@@ -50,17 +50,8 @@ impl World {
         if rng.below(one_in) != 0 {
             return None;
         }
-        let (mut seen, mut chosen) = (0, None);
-        self.timers.some_deadlines_until(last, |deadline| {
-            if deadline >= first {
-                seen += 1;
-                chosen = if rng.below(seen) == 0 {
-                    Some(deadline)
-                } else {
-                    chosen
-                };
-            }
-        });
+        let mut deadlines = self.timers.some_deadlines(first, last);
+        let chosen = deadlines.nth(rng.below(deadlines.clone().count() as u64) as usize);
         // A second shot at the same deadline mostly spoils the first.
         let deadline = chosen.filter(|&it| it != self.chooser.last_aim || rng.below(4) == 0)?;
         self.chooser.last_aim = deadline;

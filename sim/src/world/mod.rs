@@ -94,6 +94,8 @@ pub(crate) struct World {
     pub budget: u32,
     /// What the current step has done so far.
     pub moment: Moment,
+    /// The slot of the task that was last expected to wake.
+    expected: u32,
 
     pub strategy: Picker,
     pub chooser: Chooser,
@@ -148,6 +150,7 @@ impl World {
             current: tasks::NONE,
             budget: 0,
             moment: Moment::Silent,
+            expected: tasks::NONE,
             strategy,
             stalls: load::Stalls::new(&settings, &mut chooser.rng),
             resources: Default::default(),

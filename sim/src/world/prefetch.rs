@@ -11,12 +11,15 @@ use crate::isolation::prefetch;
 /// Up to this many tasks stay in the cache anyway.
 pub(super) const CACHED_TASKS: usize = 512;
 
-/// How many steps ahead memory is asked for. A future's address is in its task, which comes first.
+/// How many steps ahead memory is asked for. A timer names its task, and a task has its future's address.
+const TIMERS_AHEAD: usize = 12;
 const TASKS_AHEAD: usize = 8;
 const FUTURES_AHEAD: usize = 3;
 
 /// A future starts anywhere in a cache line, and a large one is mostly cold.
 const MAX_FUTURE_BYTES: usize = 256;
+/// Enough for a socket.
+const MAX_USED_BYTES: usize = 512;
 
 impl World {
     /// Counts from the task in the slot `near`, since to look `slot` up would be to wait for it.
@@ -24,7 +27,26 @@ impl World {
     fn fetch_task(&self, slot: u32, near: u32) {
         if let Some(task) = self.tasks.get(near as usize) {
             let address = ptr::from_ref(task).wrapping_offset(slot as isize - near as isize);
-            prefetch(address.cast(), Task::HOT_BYTES);
+            prefetch(address.cast(), size_of::<Task>());
+        }
+    }
+
+    #[inline(always)]
+    fn fetch_future(&self, slot: u32) {
+        if let Some(task) = self.tasks.get(slot as usize)
+            && let Some(body) = task.body.as_deref()
+        {
+            prefetch(
+                ptr::from_ref(body).cast(),
+                size_of_val(body).min(MAX_FUTURE_BYTES) + 63,
+            );
+            for &start in task.uses.iter().filter(|start| !start.is_null()) {
+                prefetch(start, MAX_USED_BYTES);
+            }
+            if task.node != 0 {
+                let node = &self.nodes[task.node as usize];
+                prefetch(ptr::from_ref(node).cast(), size_of_val(node) + 63);
+            }
         }
     }
 
@@ -32,7 +54,17 @@ impl World {
     #[inline(always)]
     pub(super) fn fetch_sleeper(&self, woken: u32) {
         if let Some(&Target::Wake(task)) = self.timers.peek(TASKS_AHEAD) {
+            return self.fetch_task(task.slot(), woken);
+        }
+        let Some(timer) = self.timers.in_line(TIMERS_AHEAD) else {
+            return;
+        };
+        prefetch(ptr::from_ref(timer).cast(), 64);
+        if let Some(&Some(Target::Wake(task))) = self.timers.in_line(TASKS_AHEAD) {
             self.fetch_task(task.slot(), woken);
+        }
+        if let Some(&Some(Target::Wake(task))) = self.timers.in_line(FUTURES_AHEAD) {
+            self.fetch_future(task.slot());
         }
     }
 
@@ -41,13 +73,28 @@ impl World {
         if let Some(ticket) = self.strategy.upcoming(TASKS_AHEAD) {
             self.fetch_task(ticket.0, picked);
         }
-        if let Some(ticket) = self.strategy.upcoming(FUTURES_AHEAD)
-            && let Some(body) = self.tasks[ticket.0 as usize].body.as_deref()
+        if let Some(ticket) = self.strategy.upcoming(FUTURES_AHEAD) {
+            self.fetch_future(ticket.0);
+        }
+    }
+
+    /// Called when a task is likely to be woken soon. Its future is fetched at the next such call.
+    #[inline(always)]
+    pub fn expect_wake(&mut self, slot: u32) {
+        if self.tasks.len() > CACHED_TASKS {
+            self.fetch_task(slot, self.current);
+            let earlier = std::mem::replace(&mut self.expected, slot);
+            self.fetch_future(earlier);
+        }
+    }
+
+    /// Notes what the running task is likely to use in its next step.
+    #[inline(always)]
+    pub fn expect_use(&mut self, starts: [*const u8; 2]) {
+        if self.tasks.len() > CACHED_TASKS
+            && let Some(task) = self.current_task()
         {
-            prefetch(
-                ptr::from_ref(body).cast(),
-                size_of_val(body).min(MAX_FUTURE_BYTES) + 63,
-            );
+            task.uses = starts;
         }
     }
 }

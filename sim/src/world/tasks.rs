@@ -94,21 +94,23 @@ pub(crate) struct Task {
     /// What its next step begins as.
     pub moment: Moment,
     pub group: u32,
-    pub node: u32,
 
+    pub node: u32,
+    pub children: u32,
     /// Counts from 1 in spawn order. Reports show it.
     pub number: u64,
-    pub children: u32,
     /// The nanoseconds for which load has held up this poll.
     pub stalled_for: u64,
     /// Present while it is suspended.
     pub fiber: Option<Box<Fiber>>,
     pub name: Option<Box<str>>,
+    /// Addresses to fetch with its future, or null. They may dangle, and are never read.
+    pub uses: [*const u8; 2],
 }
 
-impl Task {
-    pub const HOT_BYTES: usize = 128;
+const _: () = assert!(size_of::<Task>() == 3 * 64);
 
+impl Task {
     #[inline(always)]
     pub fn step(&self) -> Step {
         Step {
@@ -226,6 +228,7 @@ impl World {
             body: Some(body),
             fiber: None,
             name: spawn.name,
+            uses: [std::ptr::null(); 2],
             site: spawn.site,
             wait: None,
             layer_state,

@@ -41,6 +41,7 @@ pub(crate) struct TimerKey {
 
 /// Timers with one deadline, in the order in which they were set. All fire before any task runs, so
 /// the strategy decides who wins a tie.
+#[repr(align(64))]
 struct Batch {
     /// Zero while it is not in use.
     serial: u64,
@@ -186,12 +187,16 @@ impl Timers {
         }
     }
 
-    /// Visits deadlines up to `limit`, among a bounded number of the earliest.
-    pub fn some_deadlines_until(&self, limit: u64, visit: impl FnMut(u64)) {
-        let deadlines = self.deadlines.some_early().chain([self.last_cancelled]);
-        deadlines
-            .filter(|&at| at <= limit && at != NEVER)
-            .for_each(visit);
+    /// The first timer of the batch that waits in line behind `ahead` others. It is not read yet.
+    #[inline(always)]
+    pub fn in_line(&self, ahead: usize) -> Option<&Option<Target>> {
+        Some(&self.batches[self.deadlines.in_line(ahead)? as usize].first)
+    }
+
+    /// The deadlines from `first` to `last`, among a bounded number of the earliest.
+    pub fn some_deadlines(&self, first: u64, last: u64) -> impl Iterator<Item = u64> + Clone {
+        let deadlines = self.deadlines.some_early(last).chain([self.last_cancelled]);
+        deadlines.filter(move |&at| (first <= at) & (at <= last) & (at != NEVER))
     }
 
     pub fn drain(&mut self) -> Vec<Target> {
