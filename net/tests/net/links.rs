@@ -172,3 +172,32 @@ async fn a_connect_whose_answer_was_lost_reaches_the_server_once_that_has_restar
     repair(main, server);
     echo(&connecting.await.unwrap().unwrap()).await.unwrap();
 }
+
+/// So many that idle streams give back their buffers, and most timers wait in line.
+#[dejasim::test(seeds = 8)]
+async fn hundreds_of_connections_keep_their_bytes_and_their_times() {
+    set_default_link(Link::new().latency(MS..=10 * MS));
+    let server = echo_node("server").await;
+    let client = |number: u16| async move {
+        sleep(MS * number.into()).await;
+        let mut stream = TcpStream::connect((server, 7)).await.unwrap();
+        for round in 0..5 {
+            let (start, sent) = (Instant::now(), (number * 5 + round).to_le_bytes());
+            for byte in sent {
+                stream.write_all(&[byte]).await.unwrap();
+            }
+            for byte in sent {
+                let mut echoed = [0];
+                stream.read_exact(&mut echoed).await.unwrap();
+                assert_eq!(echoed, [byte]);
+            }
+            let took = start.elapsed();
+            assert!((2 * MS..=20 * MS).contains(&took), "{took:?}");
+            sleep(SECOND).await;
+            assert_eq!(start.elapsed(), took + SECOND);
+        }
+    };
+    for client in (0..600).map(client).map(spawn).collect::<Vec<_>>() {
+        client.await.unwrap();
+    }
+}

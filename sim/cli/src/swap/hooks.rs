@@ -27,6 +27,16 @@ const NEVER_WAITING: &[(&str, &str)] = &[
     ("sync/watch.rs", "pub fn subscribe("),
 ];
 
+/// What every channel operation calls. Not being generic, it would stay a call into another crate.
+const INLINED: &[(&str, &str)] = &[
+    ("sync/batch_semaphore.rs", "pub(crate) fn acquire("),
+    ("sync/batch_semaphore.rs", "pub(crate) fn release("),
+    ("sync/batch_semaphore.rs", "fn new(semaphore"),
+    ("sync/batch_semaphore.rs", "fn drop("),
+    ("sync/mpsc/bounded.rs", "fn add_permit("),
+    ("sync/task/atomic_waker.rs", "pub(crate) fn "),
+];
+
 /// Hooks the unedited source of tokio `version` in the folder `copy`.
 pub fn apply(copy: &Path, version: &Version) -> anyhow::Result<()> {
     let coop = if version.minor < 44 {
@@ -67,13 +77,7 @@ pub fn apply(copy: &Path, version: &Version) -> anyhow::Result<()> {
                 "crate::dejasim::preempt(); spend_budget(cx) } #[cfg_attr(not(debug_assertions), inline)] pub(crate) fn spend_budget(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {",
             ),
         ),
-        (
-            coop,
-            Edit::Replace(
-                "fn drop(",
-                "#[cfg_attr(not(debug_assertions), inline)] fn drop(",
-            ),
-        ),
+        (coop, Edit::Inline("fn drop(")),
         // Some releases spend the budget once they have the permits, which is too late to race.
         ("sync/batch_semaphore.rs", Edit::Open("fn poll(", preempt)),
         (
@@ -116,7 +120,10 @@ pub fn apply(copy: &Path, version: &Version) -> anyhow::Result<()> {
     let touches = NEVER_WAITING
         .iter()
         .map(|&(file, anchor)| (file, Edit::Open(anchor, "crate::dejasim::touch_shared();")));
-    for (file, edit) in edits.into_iter().chain(touches) {
+    let inlined = INLINED
+        .iter()
+        .map(|&(file, start)| (file, Edit::Inline(start)));
+    for (file, edit) in edits.into_iter().chain(touches).chain(inlined) {
         edit.apply(&copy.join("src").join(file)).with_context(|| {
             format!(
                 "cannot hook src/{file} of tokio {version}; update cargo-dejasim, or lock an \
@@ -137,6 +144,9 @@ enum Edit {
     Open(&'static str, &'static str),
     Replace(&'static str, &'static str),
     ReplaceInFolder(&'static str, &'static str),
+    /// Offers for inlining each function that starts so, if there is one. In a debug build it is
+    /// better left in the copy, which is optimised when its callers are not.
+    Inline(&'static str),
 }
 
 impl Edit {
@@ -152,6 +162,10 @@ impl Edit {
                 }
                 return Ok(());
             }
+            Self::Inline(start) => read()?.replace(
+                &format!("    {start}"),
+                &format!("    #[cfg_attr(not(debug_assertions), inline)] {start}"),
+            ),
             Self::Write(text) => text.to_owned(),
             Self::Prepend(text) => text.to_owned() + &read()?,
             Self::Append(text) => read()? + text,
