@@ -370,3 +370,12 @@ fn a_broken_strategy_is_not_blamed_on_a_waiting_task() {
     let sim = Sim::new().custom_strategy(|_| Stuck(None));
     sim.run_seed(0, || async { ext::block_on(sleep(ms(1))) });
 }
+
+#[dejasim::test]
+async fn an_invariant_has_the_thread_locals_of_the_test() {
+    thread_local!(static IS_TEST: Cell<bool> = const { Cell::new(false) });
+    IS_TEST.set(true);
+    invariant("it is on the test's thread", || IS_TEST.get());
+    let worker = dejasim::task::Builder::new().on_worker(true);
+    worker.spawn(dejasim::yield_now()).await.unwrap();
+}

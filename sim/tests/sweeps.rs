@@ -347,3 +347,27 @@ async fn zeroed_memory_holds_nothing_of_an_earlier_seed() {
         block.fill(1);
     }
 }
+
+#[test]
+fn a_log_that_formats_a_lock_is_shown() {
+    /// As tokio's locks are tried.
+    struct Lock;
+    impl std::fmt::Debug for Lock {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            dejasim::ext::touch_shared();
+            f.write_str("unlocked")
+        }
+    }
+    let logs = || async {
+        for _ in 0..20 {
+            tracing::info!(state = ?Lock);
+            yield_now().await;
+        }
+    };
+    let report = Sim::new().sweep(move || async move {
+        futures::future::join_all([(); 3].map(|()| spawn(logs()))).await;
+        assert!(random::range(0..2) > 2, "at the end");
+    });
+    let trace = report.unwrap().run.unwrap().trace;
+    assert!(trace.iter().any(|event| event.kind == EventKind::Log));
+}

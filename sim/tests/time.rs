@@ -184,6 +184,19 @@ fn messages_bring_a_busy_loop_to_its_deadline_in_fewer_steps() {
     assert!((12_000..14_000).contains(&steps(true)));
 }
 
+#[dejasim::test(seeds = 1)]
+async fn work_stays_free_while_anything_asks_for_that() {
+    [true, true, false]
+        .into_iter()
+        .for_each(ext::set_work_is_free);
+    let work = async {
+        for _ in 0..150_000 {
+            yield_now().await;
+        }
+    };
+    timeout(ms(5), work).await.unwrap();
+}
+
 #[test]
 fn a_run_that_ends_after_its_time_limit_fails() {
     let failure = |by| {

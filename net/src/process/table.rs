@@ -88,6 +88,9 @@ impl Selector {
 /// Ends a child, unless it has ended. Its tasks' destructors always run, so after a signal, which
 /// runs none, what they send must not arrive.
 pub(super) fn end(id: u32, status: i32) {
+    if let Some(Some(group)) = with(|table| Some(table.children.get(&id)?.group)) {
+        group.finish_polls();
+    }
     let ended = with(|table| {
         let entry = table
             .children

@@ -1,5 +1,6 @@
 use std::io::ErrorKind;
 use std::net::IpAddr;
+use std::sync::{Arc, Mutex};
 
 use dejasim::Node;
 use dejasim::time::{Instant, sleep, timeout};
@@ -169,4 +170,39 @@ async fn a_task_that_was_preempted_does_nothing_more_once_its_node_has_crashed()
     let before = writes.get();
     assert!(task.await.unwrap_err().is_cancelled());
     assert_eq!(writes.get(), before);
+}
+
+/// Crashes a node whose task passes awaits under a std lock, as h2's do.
+async fn crash_a_holder_of_a_std_lock() {
+    let (node, disk) = (Node::new("db"), Arc::new(Mutex::new(0)));
+    let shared = disk.clone();
+    dejasim::task::Builder::new()
+        .group(node.group())
+        .preemptible(true)
+        .spawn(async move {
+            loop {
+                for _ in 0..4 {
+                    let mut writes = shared.lock().unwrap();
+                    dejasim::ext::preemption_point();
+                    *writes += 1;
+                }
+                dejasim::yield_now().await;
+            }
+        });
+    dejasim::yield_now().await;
+    let before = dejasim::ext::world_time();
+    node.crash();
+    assert_eq!(dejasim::ext::world_time(), before);
+    sleep(SECOND).await;
+    assert_eq!(*disk.lock().unwrap() % 4, 0);
+}
+
+#[dejasim::test]
+async fn a_crash_poisons_no_lock() {
+    crash_a_holder_of_a_std_lock().await;
+}
+
+#[dejasim::test(load = "5ms")]
+async fn a_crash_poisons_no_lock_and_waits_for_no_stall() {
+    crash_a_holder_of_a_std_lock().await;
 }

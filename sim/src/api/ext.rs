@@ -89,9 +89,13 @@ pub fn advance_clock(by: Duration) {
     current::with("advance_clock", |world| world.jump_clock(nanos(by)));
 }
 
-/// While this is set, a long stretch with no idle moment takes no time, as on tokio's paused clock.
+/// While this has been set more often than unset, a long stretch with no idle moment takes no time,
+/// as on tokio's paused clock.
 pub fn set_work_is_free(is_free: bool) {
-    current::try_with(|world| world.busy.is_free = is_free);
+    let change = if is_free { 1 } else { -1 };
+    current::try_with(|world| {
+        world.busy.exemptions = world.busy.exemptions.saturating_add_signed(change)
+    });
 }
 
 /// Calls `call` between two steps, once the world's clock reads `time`. No task is running then.
@@ -287,6 +291,14 @@ pub fn wrap_suspensions(wrapper: SuspensionWrapper) {
     current::with("wrap_suspensions", |world| {
         world.suspension_wrapper = Some(wrapper)
     });
+}
+
+/// Runs `work` with the thread-locals of each [worker](crate::task::Builder::on_worker) that is not in
+/// mid-poll. If there is none, one is made.
+pub fn on_idle_workers(work: &dyn Fn()) {
+    if in_simulation() {
+        crate::isolation::on_idle_workers(work);
+    }
 }
 
 /// Has `hook` see the system calls of every run in this process before the simulator does, where

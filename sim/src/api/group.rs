@@ -4,7 +4,7 @@ use std::task::Poll;
 
 use super::node::Node;
 use crate::world::tasks::Task;
-use crate::world::{World, current, executor};
+use crate::world::{World, current, kill};
 
 /// Tasks that are paused or dropped together. Groups nest, and each node has an outermost one.
 ///
@@ -90,12 +90,20 @@ impl Group {
         self.with(|world| world.set_paused(self.index, false));
     }
 
+    /// Lets those of its tasks that are pre-empted or stalled end their polls, before its process is
+    /// killed. No poll begins meanwhile, and no time passes. To unwind them would poison std's locks.
+    pub fn finish_polls(self) {
+        if self.with(|_| ()).is_some() {
+            kill::finish_polls(self.index);
+        }
+    }
+
     /// Drops its tasks now, oldest first, and any that are spawned in it later without a poll. A
     /// task that is in mid-poll, such as a blocking job that has begun, ends that poll first. But
-    /// one that is pre-empted when its whole process is killed unwinds from there.
+    /// one that is still pre-empted when its whole process is killed unwinds from there.
     pub fn kill(self) {
         if self.with(|_| ()).is_some() {
-            executor::kill_group(self.index);
+            kill::kill_group(self.index);
         }
     }
 

@@ -151,6 +151,7 @@ impl Node {
             self.index != 0,
             "the node \"main\" runs the test itself, and cannot be crashed; put the work on a Node::new"
         );
+        self.group().finish_polls();
         if self.with(|node| std::mem::replace(&mut node.up, false)) {
             self.fault(format_args!("crashes"));
             self.group().kill();

@@ -76,6 +76,7 @@ impl Builder {
             preemptible: false,
             is_job: false,
             on_worker: false,
+            prelude: None,
             layer_state: None,
         })
     }
@@ -116,6 +117,13 @@ impl Builder {
         self
     }
 
+    /// Has `prelude` called before each poll, with that poll's thread-locals. Its panic fails the run.
+    #[inline]
+    pub fn prelude(mut self, prelude: Box<dyn Fn()>) -> Builder {
+        self.0.prelude = Some(prelude);
+        self
+    }
+
     /// Sets the task's [state](crate::ext::task_state), which it otherwise inherits.
     #[inline]
     pub fn state(mut self, state: Rc<dyn Any>) -> Builder {
@@ -140,7 +148,7 @@ impl Builder {
         self.spawn(async move {
             // Nothing would refill the budget of an executor that the job runs.
             super::ext::with_budget(|budget| *budget = u32::MAX);
-            isolation::with_own_thread_locals(job)
+            isolation::with_own_thread_locals(isolation::Pool::Jobs, job)
         })
     }
 }

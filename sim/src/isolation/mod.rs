@@ -22,5 +22,12 @@ pub(crate) enum Entry {
     Main,
 }
 
+/// Those that take turns with the same sets of thread-locals.
+#[derive(Clone, Copy)]
+pub(crate) enum Pool {
+    Jobs,
+    Workers,
+}
+
 /// As much as a main thread has, so that no test runs out here that does not natively.
 const STACK_SIZE: usize = 8 << 20;

@@ -28,8 +28,12 @@ pub(crate) fn return_stack(stack: Stack) {
         .push(stack);
 }
 
-pub(crate) fn with_own_thread_locals<R>(job: impl FnOnce() -> R) -> R {
+pub(crate) fn with_own_thread_locals<R>(_: super::Pool, job: impl FnOnce() -> R) -> R {
     job()
+}
+
+pub(crate) fn on_idle_workers(work: &dyn Fn()) {
+    work()
 }
 
 pub(crate) fn with_shared_thread_locals(switch: &mut dyn FnMut()) {

@@ -34,9 +34,15 @@ const MAX_FRAMES: usize = 16;
 
 /// Runs the engine's own work, so that it neither draws on the simulation nor moves its heap.
 pub(crate) fn outside_the_world<R>(work: impl FnOnce() -> R) -> R {
-    let before = current::try_with(|world| std::mem::replace(&mut world.sees_real_system, true));
+    let before = current::try_with(|world| {
+        (
+            std::mem::replace(&mut world.sees_real_system, true),
+            world.moment,
+        )
+    });
     let result = isolation::on_the_side_heap(work);
-    current::try_with(|world| world.sees_real_system = before.unwrap_or(false));
+    // To format a lock for a log is to try it, which must not count as a use.
+    current::try_with(|world| before.map(|before| (world.sees_real_system, world.moment) = before));
     result
 }
 

@@ -173,7 +173,7 @@ pub enum StrategyName {
 fn mixed(seed: u64) -> (StrategyName, u64) {
     use StrategyName::{Fifo, Hold, Pos, Rounds, Uniform};
     match (seed % 64, seed % 4) {
-        // These seldom find a rare bug, but a default sweep should not miss one that they always show.
+        // These orders seldom find a rare bug, but they are the likeliest on a real machine.
         (40, _) => (Fifo, 0),
         (63, _) => (Uniform, 0),
         (_, 1) => (Pos, seed / 4),

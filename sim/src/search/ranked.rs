@@ -91,7 +91,7 @@ pub(crate) struct Ranked {
     alone: Option<Runnable>,
     /// The rank with which the running task has just lost its thread.
     preempted: Option<u64>,
-    /// It halves each time that it runs out, which bounds the steps lost to spinning in a run.
+    /// It halves each time that picks turn uniform, which bounds the steps lost to spinning in a run.
     /// With none, picks are always uniform.
     patience: u32,
     busy_picks: u32,

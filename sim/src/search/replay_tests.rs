@@ -64,13 +64,34 @@ fn wander(
                 }
                 _ => {
                     let node = Node::new(&format!("node {}", ext::new_link()));
-                    node.spawn(wander(depth + 1, mail.clone(), total.clone()));
+                    let victim = task::Builder::new().group(node.group()).preemptible(true);
+                    let (guard, work) = (
+                        BlocksWhenDropped,
+                        wander(depth + 1, mail.clone(), total.clone()),
+                    );
+                    victim.spawn(async move {
+                        let _guard = guard;
+                        work.await
+                    });
                     task::yield_now().await;
                     node.crash();
                 }
             }
         }
     })
+}
+
+struct BlocksWhenDropped;
+
+impl Drop for BlocksWhenDropped {
+    fn drop(&mut self) {
+        // A stack that is abandoned while it unwinds would leave this thread panicking for good.
+        if !std::thread::panicking() {
+            ext::block_thread_on("a moment", Some(Duration::from_millis(1)), |_| {
+                std::task::Poll::<()>::Pending
+            });
+        }
+    }
 }
 
 async fn wandering_tasks() {

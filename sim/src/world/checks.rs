@@ -22,8 +22,12 @@ impl World {
     pub(super) fn due_check(&mut self) -> Option<Target> {
         let check = self.checks.invariants?;
         let is_due = self.checks.checked_after.replace(self.last) != Some(self.last);
-        (is_due && self.phase == Phase::Running && self.failure.is_none())
-            .then(|| Target::call(check))
+        // A task that waits for others to finish their polls is in the middle of its own step.
+        (is_due
+            && self.groups.finisher.is_none()
+            && self.phase == Phase::Running
+            && self.failure.is_none())
+        .then(|| Target::call(check))
     }
 
     /// Fails the run in the name of the task that took the latest step, if that is still alive.

@@ -43,8 +43,9 @@ pub(crate) struct Busy {
     extra: u64,
     extra_paid: u64,
     readings: u64,
-    /// The test counts on work taking no time, so only a spin that nears the step limit is charged.
-    pub is_free: bool,
+    /// How many parts of the test count on work taking no time. With any, only a spin of over
+    /// `STEADY_STEPS` is charged.
+    pub exemptions: u32,
 }
 
 impl Busy {
@@ -104,7 +105,7 @@ impl World {
         }
         let busy = self.steps - self.busy.since;
         let watched = self.timers.earliest() != NEVER || self.busy.readings > 0;
-        let is_charged = match self.busy.is_free {
+        let is_charged = match self.busy.exemptions > 0 {
             true => busy > STEADY_STEPS,
             false => {
                 busy + self.busy.extra

@@ -6,10 +6,10 @@ use std::task::{Context, Poll};
 use super::current::engine;
 use super::fiber::{self, Switch};
 use super::schedule::Next;
-use super::tasks::{BoxedBody, State};
+use super::tasks::BoxedBody;
 use super::timers::Target;
 use super::{World, current, panics};
-use crate::isolation;
+use crate::isolation::{self, Pool};
 use crate::report::EventKind;
 use crate::report::record::Verdict;
 
@@ -39,8 +39,8 @@ pub(super) fn run_loop() -> Switch {
         next = match next {
             Next::Resume => return Switch::Resume,
             Next::Finish => return Switch::Finish,
-            Next::PollElsewhere => {
-                isolation::with_own_thread_locals(|| take_steps(Some(next), true))
+            Next::PollElsewhere | Next::CancelElsewhere => {
+                isolation::with_own_thread_locals(Pool::Workers, || take_steps(Some(next), true))
             }
             _ => take_steps(Some(next), false),
         }
@@ -64,12 +64,12 @@ fn take_steps(mut first: Option<Next>, is_elsewhere: bool) -> Next {
                     Poll::Ready(()) => retire(slot, body, EventKind::Finish),
                 }
             }
-            (Next::Cancel, false) => {
+            (Next::Cancel, false) | (Next::CancelElsewhere, true) => {
                 let (slot, mut body, _) = engine(World::begin_poll);
                 body.as_mut().cancel();
                 retire(slot, body, EventKind::Cancel);
             }
-            (Next::Fire, _) => {
+            (Next::Fire, _) | (Next::Check, false) => {
                 fire(engine(|world| world.firing.take()).expect("a target was left"))
             }
             _ => return next,
@@ -84,59 +84,19 @@ fn retire(slot: u32, body: BoxedBody, how: EventKind) {
 }
 
 fn fire(target: Target) {
-    let fired = panics::catch(|| match target {
+    fail_on_panic(|| match target {
         Target::Foreign(waker) => waker.wake(),
         Target::Call(call) => call(),
         Target::Wake(_) | Target::Release(_) => unreachable!("the world fires these itself"),
     });
-    if let Err(payload) = fired {
+}
+
+/// Calls users' code whose panic nobody could take.
+pub(super) fn fail_on_panic(call: impl FnOnce()) {
+    if let Err(payload) = panics::catch(call) {
         engine(|world| {
             let failure = world.describe_panic(&*payload);
             world.fail(failure);
         });
     }
-}
-
-/// Drops a group's tasks now, oldest first. One that is in mid-poll is dropped when that poll ends.
-pub(crate) fn kill_group(group: u32) {
-    let (killer, victims) = engine(|world| {
-        world.groups.mark_dead(group);
-        let victims = world.living(|task| world.groups.contains(group, task.group));
-        let handles: Vec<_> = victims
-            .into_iter()
-            .map(|slot| world.tasks[slot as usize].handle)
-            .collect();
-        (world.current, handles)
-    });
-    for handle in victims {
-        let taken = engine(|world| {
-            let task = world.find(handle)?;
-            task.cancelled = true;
-            let body = task.body.take()?;
-            // The strategy, a timer or a gate may still refer to the slot.
-            let referred_to = std::mem::replace(&mut task.state, State::Running) != State::Idle;
-            task.preemptible = false;
-            world.current = handle.slot();
-            Some((body, referred_to))
-        });
-        let Some((mut body, referred_to)) = taken else {
-            continue;
-        };
-        body.as_mut().cancel();
-        drop(body);
-        drop(engine(|world| {
-            let left = if referred_to {
-                world.trace_plain(EventKind::Cancel);
-                let task = &mut world.tasks[handle.slot() as usize];
-                task.state = State::Gone;
-                task.layer_state.take()
-            } else {
-                world.remove(handle.slot(), EventKind::Cancel)
-            };
-            world.current = killer;
-            left
-        }));
-    }
-    // Whatever was spawned or suspended meanwhile has to get a turn in order to be dropped.
-    engine(|world| world.set_paused(group, false));
 }

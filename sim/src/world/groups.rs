@@ -33,6 +33,8 @@ pub(crate) struct Groups {
     pub watchers: Vec<TaskRef>,
     /// How many tasks are suspended as `Interrupted`.
     pub interrupted: u32,
+    /// The task that waits for interrupted polls to end. While there is one, no poll begins.
+    pub finisher: Option<u32>,
 }
 
 impl Default for Groups {
@@ -46,6 +48,7 @@ impl Default for Groups {
             parked_tasks: 0,
             watchers: Vec::new(),
             interrupted: 0,
+            finisher: None,
         }
     }
 }
@@ -162,6 +165,7 @@ impl World {
                 // It may hold a lock that others need.
                 Some(Suspension::Interrupted) => false,
                 Some(Suspension::Blocked) => groups.is_paused(task.group),
+                _ if groups.finisher.is_some() => true,
                 _ => groups.is_paused(task.group) || groups.out_of_threads(task.group),
             };
         if gated {
@@ -189,10 +193,18 @@ impl World {
     }
 
     pub fn set_paused(&mut self, group: u32, paused: bool) {
-        if std::mem::replace(&mut self.groups.groups[group as usize].paused, paused) == paused {
-            return;
+        if std::mem::replace(&mut self.groups.groups[group as usize].paused, paused) != paused {
+            self.count_closure(paused);
         }
-        if paused {
+    }
+
+    pub(super) fn set_finisher(&mut self, slot: Option<u32>) {
+        self.groups.finisher = slot;
+        self.count_closure(slot.is_some());
+    }
+
+    fn count_closure(&mut self, closes: bool) {
+        if closes {
             self.groups.closures += 1;
         } else {
             self.groups.closures -= 1;

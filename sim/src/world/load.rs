@@ -62,7 +62,10 @@ impl World {
 
     /// Draws a stall for the current task. If there is one, the task is held until it has passed.
     pub(super) fn stall(&mut self, slot: u32) -> bool {
-        if std::mem::take(&mut self.tasks[slot as usize].stalled) || !self.stalls.enabled() {
+        if std::mem::take(&mut self.tasks[slot as usize].stalled)
+            || !self.stalls.enabled()
+            || self.groups.finisher.is_some()
+        {
             return false;
         }
         let task = &mut self.tasks[slot as usize];

@@ -16,6 +16,7 @@ mod ending;
 pub(crate) mod executor;
 pub(crate) mod fiber;
 pub(crate) mod groups;
+pub(crate) mod kill;
 pub(crate) mod load;
 pub(crate) mod nodes;
 pub(crate) mod panics;

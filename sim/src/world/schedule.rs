@@ -29,9 +29,12 @@ pub(crate) enum Next {
     /// ones. std's channels never wake a waiter that they take for the sender's own thread.
     PollElsewhere,
     Cancel,
+    CancelElsewhere,
     Resume,
     /// Fires `World::firing`.
     Fire,
+    /// The same with the test's thread-locals, for its invariants.
+    Check,
     Finish,
 }
 
@@ -117,7 +120,7 @@ impl World {
             && let Some(check) = self.due_check()
         {
             self.firing = Some(check);
-            return Next::Fire;
+            return Next::Check;
         }
         if !self.order.deferred.is_empty()
             && (self.steps >= self.order.deferred_until || self.strategy.ends_yields())
@@ -158,6 +161,7 @@ impl World {
                 }
                 None if self.stop => return Next::Finish,
                 None if !self.order.deferred.is_empty() => self.wake_deferred(),
+                None if let Some(finisher) = self.groups.finisher => self.make_ready(finisher),
                 None => self.advance_clock(),
             }
         }
@@ -204,6 +208,7 @@ impl World {
         let may_change_thread = task.preemptible && !task.is_job;
         match self.run(slot) {
             Next::Poll if may_change_thread => Next::PollElsewhere,
+            Next::Cancel if may_change_thread => Next::CancelElsewhere,
             next => next,
         }
     }
@@ -221,6 +226,7 @@ impl World {
         self.budget = BUDGET;
         let next = match task.body {
             None => Next::Resume,
+            Some(_) if task.cancelled && task.on_worker => Next::CancelElsewhere,
             Some(_) if task.cancelled => Next::Cancel,
             Some(_) if task.on_worker => Next::PollElsewhere,
             Some(_) => Next::Poll,

@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 
 use super::fiber::Fiber;
 use super::waker::{MAX_TASKS, TaskRef};
-use super::{Phase, Site, World};
+use super::{Phase, Site, World, executor};
 
 use crate::report::hash::mix;
 use crate::report::site::spelt;
@@ -26,6 +26,19 @@ pub(crate) trait Body {
 
 pub(crate) type BoxedBody = Pin<Box<dyn Body>>;
 
+struct WithPrelude(Box<dyn Fn()>, BoxedBody);
+
+impl Body for WithPrelude {
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        executor::fail_on_panic(&self.0);
+        self.1.as_mut().poll(cx)
+    }
+
+    fn cancel(mut self: Pin<&mut Self>) {
+        self.1.as_mut().cancel();
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum State {
     /// Waits for its waker.
@@ -35,7 +48,7 @@ pub(crate) enum State {
     Running,
     /// Waits for the engine: a stall, a closed group, a futex or a thread's sleep.
     Held,
-    /// Killed while `Ready` or `Held`. The slot is freed when the strategy hands it back.
+    /// Left by a task that was killed while `Ready` or `Held`. The slot is freed when the strategy hands it back.
     Gone,
 }
 
@@ -138,6 +151,7 @@ pub(crate) struct Spawn {
     pub preemptible: bool,
     pub is_job: bool,
     pub on_worker: bool,
+    pub prelude: Option<Box<dyn Fn()>>,
     /// The parent's is inherited when this is `None`.
     pub layer_state: Option<Rc<dyn Any>>,
 }
@@ -225,7 +239,10 @@ impl World {
             ready_since: 0,
             group,
             node: self.groups.node_of(group),
-            body: Some(body),
+            body: Some(match spawn.prelude {
+                Some(prelude) => Box::pin(WithPrelude(prelude, body)),
+                None => body,
+            }),
             fiber: None,
             name: spawn.name,
             uses: [std::ptr::null(); 2],

@@ -163,6 +163,18 @@ impl Timers {
         Some(target)
     }
 
+    /// Cancels the timer that ends a hold on `task`, if there is one. This looks at every timer.
+    pub fn cancel_release(&mut self, task: TaskRef) -> bool {
+        let is_its = |target: &_| matches!(target, &Some(Target::Release(held)) if held == task);
+        let found = (self.batches.iter().zip(0..)).find_map(|(batch, index)| {
+            let mut targets = std::iter::once(&batch.first).chain(&batch.others);
+            Some((index, targets.position(is_its)? as u32))
+        });
+        found
+            .and_then(|(index, place)| self.take(index, place))
+            .is_some()
+    }
+
     /// Takes the earliest timer. There must be one.
     #[inline(always)]
     pub fn pop(&mut self) -> Target {
@@ -177,14 +189,11 @@ impl Timers {
         }
     }
 
-    /// What the timer does that is `ahead` places after the earliest in the same batch.
+    /// What the timer does that is `ahead` places, at least one, after the earliest in the same batch.
     #[inline(always)]
     pub fn peek(&self, ahead: usize) -> Option<&Target> {
         let batch = &self.batches[self.deadlines.first()? as usize];
-        match batch.next as usize + ahead {
-            0 => batch.first.as_ref(),
-            place => batch.others.get(place - 1)?.as_ref(),
-        }
+        batch.others.get(batch.next as usize + ahead - 1)?.as_ref()
     }
 
     /// The first timer of the batch that waits in line behind `ahead` others. It is not read yet.

@@ -13,6 +13,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{ptr, slice};
 
 use super::kernel::{self, PAGE};
+use crate::isolation::Pool;
 use crate::world::current;
 
 /// The start of glibc's control block: self-pointers, the stack protector and the thread's id. What
@@ -116,13 +117,16 @@ pub fn own_memory() -> (Range<usize>, Range<usize>) {
 
 /// Control blocks whose jobs have ended. They are reused as a pool's threads are, and never freed,
 /// since an allocator may have linked its per-thread state into them.
-fn spare() -> MutexGuard<'static, Vec<usize>> {
-    static SPARE: Mutex<Vec<usize>> = Mutex::new(Vec::new());
-    SPARE.lock().unwrap_or_else(PoisonError::into_inner)
+fn spare(pool: Pool) -> MutexGuard<'static, Vec<usize>> {
+    static SPARE: [Mutex<Vec<usize>>; 2] = [const { Mutex::new(Vec::new()) }; 2];
+    SPARE[pool as usize]
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn forget_spare() {
-    *spare() = Vec::new();
+    *spare(Pool::Jobs) = Vec::new();
+    *spare(Pool::Workers) = Vec::new();
 }
 
 fn new_control_block() -> usize {
@@ -136,7 +140,23 @@ fn new_control_block() -> usize {
     memory.as_mut_ptr() as usize + offset
 }
 
-pub(crate) fn with_own_thread_locals<R>(job: impl FnOnce() -> R) -> R {
+pub(crate) fn with_own_thread_locals<R>(pool: Pool, job: impl FnOnce() -> R) -> R {
+    let reused = spare(pool).pop();
+    with_control_block(reused.unwrap_or_else(new_control_block), pool, job)
+}
+
+pub(crate) fn on_idle_workers(work: &dyn Fn()) {
+    let idle = std::mem::take(&mut *spare(Pool::Workers));
+    if idle.is_empty() {
+        with_own_thread_locals(Pool::Workers, work);
+    }
+    for own in idle {
+        with_control_block(own, Pool::Workers, work);
+    }
+}
+
+/// Leaves `own` in the pool afterwards.
+fn with_control_block<R>(own: usize, pool: Pool, job: impl FnOnce() -> R) -> R {
     let (mut job, mut result) = (Some(job), None);
     // The count of panics is a thread-local too, so a panic must be caught on the side where it began.
     let mut run = || {
@@ -144,14 +164,15 @@ pub(crate) fn with_own_thread_locals<R>(job: impl FnOnce() -> R) -> R {
             .take()
             .map(|job| std::panic::catch_unwind(std::panic::AssertUnwindSafe(job)))
     };
-    run_on_own_locals(&mut run);
+    run_on_own_locals(own, &mut run);
+    spare(pool).push(own);
     result
         .expect("the job has run")
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 #[inline(never)]
-fn run_on_own_locals(job: &mut dyn FnMut()) {
+fn run_on_own_locals(own: usize, job: &mut dyn FnMut()) {
     #[inline(never)]
     fn inside(host: usize, world: current::Handover, job: &mut dyn FnMut()) {
         HOST.set(host);
@@ -160,8 +181,11 @@ fn run_on_own_locals(job: &mut dyn FnMut()) {
         // SAFETY: the job ends within the run, and locals change only between uses of the world.
         unsafe { world.enter(job) };
     }
-    let (world, reused) = (current::Handover::new(), spare().pop());
-    let (host, own) = (thread_pointer(), reused.unwrap_or_else(new_control_block));
+    let (world, outer) = (current::Handover::new(), thread_pointer());
+    let host = match HOST.get() {
+        0 => outer,
+        host => host,
+    };
     // SAFETY: `own` has a page above it for the header, in which words 0 and 2 point to the block
     // itself. Only `inside`, which is never inlined and does not unwind, runs between the switches.
     unsafe {
@@ -170,9 +194,8 @@ fn run_on_own_locals(job: &mut dyn FnMut()) {
         *(own as *mut usize).add(2) = own;
         set_thread_pointer(own);
         inside(host, world, job);
-        set_thread_pointer(host);
+        set_thread_pointer(outer);
     }
-    spare().push(own);
 }
 
 #[inline(always)]

@@ -115,13 +115,13 @@ impl Builder {
         self
     }
 
-    /// Called before each blocking job, and once for all workers, which share their thread-locals.
+    /// Called before each blocking job, and before a worker's first poll.
     pub fn on_thread_start<F: Fn() + Send + Sync + 'static>(&mut self, callback: F) -> &mut Self {
         self.config.on_thread_start = Some(Arc::new(callback));
         self
     }
 
-    /// Called after each blocking job, and once for all workers.
+    /// Called after each blocking job, and at the shutdown for each worker that was started.
     pub fn on_thread_stop<F: Fn() + Send + Sync + 'static>(&mut self, callback: F) -> &mut Self {
         self.config.on_thread_stop = Some(Arc::new(callback));
         self

@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use dejasim::ext::{self, Group};
 use dejasim::task::Builder as TaskBuilder;
 
-use super::RuntimeMetrics;
 use super::builder::Config;
 use super::context::{self, EnterGuard, OnExit, Scope, Thread};
+use super::{RuntimeMetrics, workers};
 use crate::task::JoinHandle;
 
 /// A reference to a runtime, through which tasks are started on it.
@@ -167,9 +167,14 @@ impl Handle {
     pub(crate) fn task(&self, scope: Rc<Scope>) -> TaskBuilder {
         let has_workers =
             self.0.groups.is_some() && self.0.config.flavor == RuntimeFlavor::MultiThread;
-        self.place(|groups| groups.tasks)
+        let task = self
+            .place(|groups| groups.tasks)
             .on_worker(has_workers)
-            .state(scope)
+            .state(scope);
+        match has_workers && workers::have_callbacks(self) {
+            true => task.prelude(workers::starter(self)),
+            false => task,
+        }
     }
 
     /// A task that is spawned on another simulated node stays there, so that it crashes with it.

@@ -12,6 +12,7 @@ use dejasim::ext::{self, Group};
 
 use super::builder::Config;
 use super::context::{self, OnExit};
+use super::workers;
 use super::{Builder, EnterGuard, Handle, RuntimeFlavor, RuntimeMetrics};
 use crate::task::JoinHandle;
 
@@ -40,13 +41,7 @@ impl Runtime {
         };
         if runtime.has_workers() {
             let _entered = runtime.enter();
-            runtime
-                .handle
-                .0
-                .config
-                .on_thread_start
-                .as_ref()
-                .inspect(|start| start());
+            workers::start_idle(&runtime.handle);
         } else {
             runtime.tasks().pause();
         }
@@ -140,12 +135,7 @@ impl Drop for Runtime {
             }));
         }
         if self.has_workers() {
-            self.handle
-                .0
-                .config
-                .on_thread_stop
-                .as_ref()
-                .inspect(|stop| stop());
+            workers::stop_idle(&self.handle);
         }
     }
 }
