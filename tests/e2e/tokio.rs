@@ -3,6 +3,7 @@
 use dejasim_tests::{Project, Run, repository};
 
 const CONTRACT: &str = include_str!("../fixtures/tokio_contract.rs");
+const THREADS: &str = include_str!("../fixtures/tokio_threads.rs");
 const RACES: &str = include_str!("../fixtures/tokio_races.rs");
 
 fn contract(name: &str, tokio: &str) -> Project {
@@ -32,6 +33,16 @@ fn what_holds_on_real_tokio_holds_on_every_seed() {
         200,
     );
     project.dejasim("test --strategy fifo --seeds 1").exits(0);
+}
+
+#[test]
+fn threads_start_stop_and_drop_as_on_real_tokio() {
+    let project = contract("tokio-threads", "1");
+    project.write("src/lib.rs", THREADS);
+    Run::of(project.program("cargo").args(["test", "--lib"])).exits(0);
+    for options in ["--seeds 300", "--strategy fifo --seeds 1", "--load 5ms"] {
+        project.dejasim(&format!("test {options}")).exits(0);
+    }
 }
 
 #[test]

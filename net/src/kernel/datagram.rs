@@ -126,6 +126,7 @@ impl Kernel {
     }
 
     pub fn send(&mut self, id: Id, bytes: &[u8], to: Option<&Address>) -> Result<usize> {
+        let is_silenced = self.is_silenced();
         let entry = &mut self.sockets[id];
         if let Some(error) = entry.error.take() {
             return Err(error);
@@ -134,7 +135,7 @@ impl Kernel {
             return Err(Errno::BrokenPipe);
         }
         match entry.family {
-            _ if self.silenced || !entry.owner.is_alive() => {}
+            _ if is_silenced || !entry.owner.is_alive() => {}
             Family::Unix => self.send_unix(id, bytes, to)?,
             Family::V4 | Family::V6 => self.send_udp(id, bytes, to)?,
         }

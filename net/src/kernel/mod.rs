@@ -117,8 +117,8 @@ pub(crate) struct Kernel {
     socket_files: socket_files::SocketFiles,
     /// Tells an alarm that is still wanted from one that is not, since `call_at` cannot be undone.
     alarms: u64,
-    /// While set, what is written goes nowhere: a process is being killed.
-    pub silenced: bool,
+    /// The processes that a signal is killing.
+    pub silenced: Vec<ext::Group>,
     woken: Waiters,
 }
 
@@ -132,7 +132,7 @@ impl Default for Kernel {
             mix: Mix::new(ext::settings().faults),
             socket_files: Default::default(),
             alarms: 0,
-            silenced: false,
+            silenced: Vec::new(),
             woken: Waiters::default(),
         }
     }
@@ -238,6 +238,12 @@ impl Kernel {
         ready.readable = (ready.readable || ready.error) && !entry.readers.muted;
         ready.writable &= !entry.writers.muted;
         ready
+    }
+
+    /// Whether what the running code sends goes nowhere.
+    #[inline]
+    pub fn is_silenced(&self) -> bool {
+        !self.silenced.is_empty() && self.silenced.contains(&ext::Group::outermost())
     }
 
     pub fn is_listening(&self, id: Id) -> bool {

@@ -161,7 +161,7 @@ impl Kernel {
             length += part.len();
         }
         if length == 0
-            || self.silenced
+            || self.is_silenced()
             || !(if tcp {
                 owner.is_alive()
             } else {

@@ -111,9 +111,9 @@ pub(super) fn end(id: u32, status: i32) {
         return;
     };
     let by_signal = ExitStatus::from_raw(status).signal().is_some();
-    let silenced = kernel::with(|kernel| mem::replace(&mut kernel.silenced, by_signal));
+    kernel::with(|kernel| kernel.silenced.extend(by_signal.then_some(group)));
     group.kill();
-    kernel::with(|kernel| kernel.silenced = silenced);
+    kernel::with(|kernel| kernel.silenced.retain(|&other| other != group));
     drop(ends);
     waiting.into_iter().flatten().for_each(Waiters::wake);
     handle(parent, SIGCHLD);
@@ -179,7 +179,7 @@ pub(super) fn send(process: Group, signal: i32) {
         (0..=LAST_SIGNAL).contains(&signal),
         "a signal's number is from 0 to {LAST_SIGNAL}, not {signal}"
     );
-    if signal == 0 || process.is_dead() || kernel::with(|kernel| kernel.silenced) {
+    if signal == 0 || process.is_dead() || kernel::with(|kernel| kernel.is_silenced()) {
         return;
     }
     let child = with(|table| {

@@ -1,5 +1,6 @@
 use std::io::ErrorKind;
 use std::net::IpAddr;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use dejasim::Node;
@@ -173,7 +174,7 @@ async fn a_task_that_was_preempted_does_nothing_more_once_its_node_has_crashed()
 }
 
 /// Crashes a node whose task passes awaits under a std lock, as h2's do.
-async fn crash_a_holder_of_a_std_lock() {
+async fn crash_a_holder_of_a_std_lock(afterwards: impl FnOnce()) {
     let (node, disk) = (Node::new("db"), Arc::new(Mutex::new(0)));
     let shared = disk.clone();
     dejasim::task::Builder::new()
@@ -193,16 +194,30 @@ async fn crash_a_holder_of_a_std_lock() {
     let before = dejasim::ext::world_time();
     node.crash();
     assert_eq!(dejasim::ext::world_time(), before);
+    afterwards();
     sleep(SECOND).await;
     assert_eq!(*disk.lock().unwrap() % 4, 0);
 }
 
 #[dejasim::test]
 async fn a_crash_poisons_no_lock() {
-    crash_a_holder_of_a_std_lock().await;
+    crash_a_holder_of_a_std_lock(|| ()).await;
+}
+
+#[dejasim::test]
+async fn a_crash_does_not_wait_for_a_thread_that_spins() {
+    let stop = Arc::new(AtomicBool::new(false));
+    let stopped = stop.clone();
+    let spinner = dejasim::task::spawn_blocking(move || {
+        while !stopped.load(SeqCst) {
+            std::thread::yield_now();
+        }
+    });
+    crash_a_holder_of_a_std_lock(|| stop.store(true, SeqCst)).await;
+    spinner.await.unwrap();
 }
 
 #[dejasim::test(load = "5ms")]
 async fn a_crash_poisons_no_lock_and_waits_for_no_stall() {
-    crash_a_holder_of_a_std_lock().await;
+    crash_a_holder_of_a_std_lock(|| ()).await;
 }

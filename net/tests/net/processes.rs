@@ -189,3 +189,26 @@ fn the_end_of_a_child_wakes_only_those_who_wait_for_it() {
     let steps = run.unwrap().steps;
     assert!(steps < 10 * CHILDREN as u64, "{steps} steps");
 }
+
+#[dejasim::test]
+async fn others_are_heard_while_the_destructor_of_a_killed_child_blocks() {
+    struct Slow;
+    impl Drop for Slow {
+        fn drop(&mut self) {
+            dejasim::ext::block_on(sleep(10 * MS));
+        }
+    }
+    process::register("slow", |_| async {
+        let _slow = Slow;
+        std::future::pending::<()>().await
+    });
+    let child = start(&mut Command::new("slow"));
+    sleep(SECOND).await;
+    let (mut near, mut far) = dejasim_net::pipe(8);
+    dejasim::spawn(async move {
+        sleep(MS).await;
+        near.write_all(b"x").await.unwrap();
+    });
+    child.signal(SIGKILL);
+    far.read_exact(&mut [0]).await.unwrap();
+}

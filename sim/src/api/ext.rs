@@ -14,6 +14,7 @@ use std::time::Duration;
 
 pub use super::excerpt::excerpt;
 pub use super::group::Group;
+pub use super::pool::ThreadPool;
 pub use super::timer::{SleepSpan, TimeoutSpan, Timer};
 pub use crate::report::EventKind;
 use crate::report::{Failure, FailureKind, WaitingTask};
@@ -291,14 +292,6 @@ pub fn wrap_suspensions(wrapper: SuspensionWrapper) {
     current::with("wrap_suspensions", |world| {
         world.suspension_wrapper = Some(wrapper)
     });
-}
-
-/// Runs `work` with the thread-locals of each [worker](crate::task::Builder::on_worker) that is not in
-/// mid-poll. If there is none, one is made.
-pub fn on_idle_workers(work: &dyn Fn()) {
-    if in_simulation() {
-        crate::isolation::on_idle_workers(work);
-    }
 }
 
 /// Has `hook` see the system calls of every run in this process before the simulator does, where

@@ -3,7 +3,7 @@
 use std::task::Poll;
 
 use super::node::Node;
-use crate::world::tasks::Task;
+use crate::world::tasks::{State, Task};
 use crate::world::{World, current, kill};
 
 /// Tasks that are paused or dropped together. Groups nest, and each node has an outermost one.
@@ -107,6 +107,15 @@ impl Group {
         }
     }
 
+    /// Like [`kill`](Group::kill), but each task is dropped at its next turn.
+    pub fn abort(self) {
+        self.with(|world| {
+            for task in world.condemn(self.index) {
+                world.wake(task);
+            }
+        });
+    }
+
     /// Lets its tasks run on although those that they work with are being dropped. From now on a
     /// panic of theirs does not fail the run.
     pub fn orphan(self) {
@@ -134,10 +143,16 @@ impl Group {
     pub fn poll_empty(self) -> Poll<()> {
         let waits = self.with(|world| {
             let running = world.current_task()?.handle;
-            let others = |task: &Task| {
-                task.handle != running && world.groups.contains(self.index, task.group)
+            let is_other = |(_, task): (_, &Task)| {
+                task.handle != running
+                    && task.state != State::Gone
+                    && world.groups.contains(self.index, task.group)
             };
-            (!world.living(others).is_empty()).then(|| world.groups.watchers.push(running))
+            world
+                .tasks
+                .iter()
+                .any(is_other)
+                .then(|| world.groups.watchers.push(running))
         });
         waits.flatten().map_or(Poll::Ready(()), |()| Poll::Pending)
     }

@@ -9,8 +9,9 @@ use std::task::{Context, Poll, Waker};
 use pin_project_lite::pin_project;
 use spin::mutex::SpinMutex;
 
+use super::pool::{OnPool, ThreadPool};
 use crate::world::panics::{self, Teardown, message_of};
-use crate::world::tasks::{Body, Spawn, Wait};
+use crate::world::tasks::{Body, BoxedBody, Spawn, Wait};
 use crate::world::waker::TaskRef;
 use crate::world::{Site, World, current};
 
@@ -202,13 +203,21 @@ impl<F: Future> Body for TaskBody<F> {
 
 #[inline]
 #[track_caller]
-pub(crate) fn spawn<F: Future + 'static>(how: Spawn, future: F) -> JoinHandle<F::Output> {
+pub(crate) fn spawn<F: Future + 'static>(
+    how: Spawn,
+    pool: Option<Arc<ThreadPool>>,
+    future: F,
+) -> JoinHandle<F::Output> {
     let site = how.site;
     let stage = Arc::new(SpinMutex::new(Stage::Running(None)));
     let body = Box::pin(TaskBody {
         future: Some(future),
         stage: stage.clone(),
     });
+    let body: BoxedBody = match pool {
+        Some(pool) => Box::pin(OnPool(pool, body)),
+        None => body,
+    };
     let (task, number) = current::with("spawn", |world| world.spawn(how, body));
     JoinHandle {
         abort: AbortHandle {
@@ -232,6 +241,14 @@ impl AbortHandle {
     /// Has the task dropped at its next turn. A blocking job that has begun runs on.
     pub fn abort(&self) {
         current::try_with(|world| world.abort(self.task));
+    }
+
+    /// Drops the task now, unless it is in mid-poll. Then it is as [`abort`](AbortHandle::abort).
+    pub fn kill(&self) {
+        self.abort();
+        if current::exists() {
+            crate::world::kill::drop_now(self.task);
+        }
     }
 
     /// Whether the task has returned, panicked or been dropped.

@@ -6,6 +6,7 @@ pub(crate) mod group;
 pub(crate) mod join;
 pub mod load;
 pub(crate) mod node;
+mod pool;
 pub mod random;
 pub(crate) mod select;
 pub mod steer;

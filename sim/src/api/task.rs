@@ -11,10 +11,12 @@ use std::any::Any;
 use std::panic::Location;
 use std::pin::Pin;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use super::group::Group;
 pub use super::join::{AbortHandle, Id, JoinError, JoinHandle};
+use super::pool::ThreadPool;
 use crate::isolation;
 use crate::world::tasks::Spawn;
 use crate::world::{Site, current};
@@ -58,7 +60,10 @@ pub fn yield_now() -> impl Future<Output = ()> + Unpin {
 
 /// Starts a task with a name, or in a chosen place.
 #[must_use]
-pub struct Builder(Spawn);
+pub struct Builder {
+    how: Spawn,
+    pool: Option<Arc<ThreadPool>>,
+}
 
 impl Builder {
     /// The caller's line becomes the task's spawn site.
@@ -69,35 +74,38 @@ impl Builder {
         reason = "`Default` could not track its caller"
     )]
     pub fn new() -> Builder {
-        Builder(Spawn {
-            name: None,
-            site: Location::caller(),
-            group: None,
-            preemptible: false,
-            is_job: false,
-            on_worker: false,
-            prelude: None,
-            layer_state: None,
-        })
+        Builder {
+            how: Spawn {
+                name: None,
+                site: Location::caller(),
+                group: None,
+                preemptible: false,
+                is_job: false,
+                on_worker: false,
+
+                layer_state: None,
+            },
+            pool: None,
+        }
     }
 
     /// Names the task in traces and reports.
     pub fn name(mut self, name: impl Into<Box<str>>) -> Builder {
-        self.0.name = Some(name.into());
+        self.how.name = Some(name.into());
         self
     }
 
     /// Gives another place as the spawn site.
     #[inline]
     pub fn site(mut self, site: Site) -> Builder {
-        self.0.site = site;
+        self.how.site = site;
         self
     }
 
     /// Puts the task in `group`, and so on that group's node.
     #[inline]
     pub fn group(mut self, group: Group) -> Builder {
-        self.0.group = Some(group.index);
+        self.how.group = Some(group.index);
         self
     }
 
@@ -105,7 +113,7 @@ impl Builder {
     /// Leave it off for a task that shares `!Send` state.
     #[inline]
     pub fn preemptible(mut self, preemptible: bool) -> Builder {
-        self.0.preemptible = preemptible;
+        self.how.preemptible = preemptible;
         self
     }
 
@@ -113,21 +121,21 @@ impl Builder {
     /// than those of any poll that is suspended.
     #[inline]
     pub fn on_worker(mut self, on_worker: bool) -> Builder {
-        self.0.on_worker = on_worker;
+        self.how.on_worker = on_worker;
         self
     }
 
-    /// Has `prelude` called before each poll, with that poll's thread-locals. Its panic fails the run.
+    /// Has it polled and dropped, or its job run, with the thread-locals of `pool`.
     #[inline]
-    pub fn prelude(mut self, prelude: Box<dyn Fn()>) -> Builder {
-        self.0.prelude = Some(prelude);
+    pub fn pool(mut self, pool: Arc<ThreadPool>) -> Builder {
+        self.pool = Some(pool);
         self
     }
 
     /// Sets the task's [state](crate::ext::task_state), which it otherwise inherits.
     #[inline]
     pub fn state(mut self, state: Rc<dyn Any>) -> Builder {
-        self.0.layer_state = Some(state);
+        self.how.layer_state = Some(state);
         self
     }
 
@@ -135,7 +143,7 @@ impl Builder {
     #[track_caller]
     #[inline]
     pub fn spawn<F: Future + 'static>(self, future: F) -> JoinHandle<F::Output> {
-        super::join::spawn(self.0, future)
+        super::join::spawn(self.how, self.pool, future)
     }
 
     /// Starts a blocking job: see [`spawn_blocking`].
@@ -144,11 +152,15 @@ impl Builder {
         mut self,
         job: impl FnOnce() -> T + 'static,
     ) -> JoinHandle<T> {
-        self.0.is_job = true;
+        self.how.is_job = true;
+        let pool = self.pool.take();
         self.spawn(async move {
             // Nothing would refill the budget of an executor that the job runs.
             super::ext::with_budget(|budget| *budget = u32::MAX);
-            isolation::with_own_thread_locals(isolation::Pool::Jobs, job)
+            match pool {
+                Some(pool) => pool.run(job),
+                None => isolation::JOBS.run(|_| job()),
+            }
         })
     }
 }

@@ -22,12 +22,9 @@ pub(crate) enum Entry {
     Main,
 }
 
-/// Those that take turns with the same sets of thread-locals.
-#[derive(Clone, Copy)]
-pub(crate) enum Pool {
-    Jobs,
-    Workers,
-}
+/// For the tasks and the blocking jobs that were given no pool of their own.
+pub(crate) static WORKERS: Pool = Pool::new();
+pub(crate) static JOBS: Pool = Pool::new();
 
 /// As much as a main thread has, so that no test runs out here that does not natively.
 const STACK_SIZE: usize = 8 << 20;

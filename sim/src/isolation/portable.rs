@@ -1,5 +1,6 @@
 //! What every platform can do.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 pub(crate) use corosensei::stack::DefaultStack as Stack;
@@ -28,12 +29,23 @@ pub(crate) fn return_stack(stack: Stack) {
         .push(stack);
 }
 
-pub(crate) fn with_own_thread_locals<R>(_: super::Pool, job: impl FnOnce() -> R) -> R {
-    job()
-}
+/// It has only the thread's own locals, and knows whether they have been used.
+pub(crate) struct Pool(AtomicBool);
 
-pub(crate) fn on_idle_workers(work: &dyn Fn()) {
-    work()
+impl Pool {
+    pub const fn new() -> Pool {
+        Pool(AtomicBool::new(false))
+    }
+
+    pub fn run<R>(&self, job: impl FnOnce(bool) -> R) -> R {
+        job(!self.0.swap(true, Relaxed))
+    }
+
+    pub fn retire(&self, job: &dyn Fn()) {
+        if self.0.swap(false, Relaxed) {
+            job();
+        }
+    }
 }
 
 pub(crate) fn with_shared_thread_locals(switch: &mut dyn FnMut()) {

@@ -9,7 +9,7 @@ use super::schedule::Next;
 use super::tasks::BoxedBody;
 use super::timers::Target;
 use super::{World, current, panics};
-use crate::isolation::{self, Pool};
+use crate::isolation;
 use crate::report::EventKind;
 use crate::report::record::Verdict;
 
@@ -40,7 +40,7 @@ pub(super) fn run_loop() -> Switch {
             Next::Resume => return Switch::Resume,
             Next::Finish => return Switch::Finish,
             Next::PollElsewhere | Next::CancelElsewhere => {
-                isolation::with_own_thread_locals(Pool::Workers, || take_steps(Some(next), true))
+                isolation::WORKERS.run(|_| take_steps(Some(next), true))
             }
             _ => take_steps(Some(next), false),
         }
@@ -92,7 +92,7 @@ fn fire(target: Target) {
 }
 
 /// Calls users' code whose panic nobody could take.
-pub(super) fn fail_on_panic(call: impl FnOnce()) {
+pub(crate) fn fail_on_panic(call: impl FnOnce()) {
     if let Err(payload) = panics::catch(call) {
         engine(|world| {
             let failure = world.describe_panic(&*payload);

@@ -19,6 +19,9 @@ struct GroupState {
     process: bool,
 }
 
+/// How many turns interrupted polls get before a kill, besides one for each task.
+const FINISHING_TURNS: u64 = 1000;
+
 pub(crate) struct Groups {
     groups: Vec<GroupState>,
     /// How many reasons there are to hold a task back. While it is zero no group is looked at.
@@ -35,6 +38,8 @@ pub(crate) struct Groups {
     pub interrupted: u32,
     /// The task that waits for interrupted polls to end. While there is one, no poll begins.
     pub finisher: Option<u32>,
+    /// From this wake-up on it waits no more, as a poll may spin for ever.
+    finish_by: u64,
 }
 
 impl Default for Groups {
@@ -49,6 +54,7 @@ impl Default for Groups {
             watchers: Vec::new(),
             interrupted: 0,
             finisher: None,
+            finish_by: 0,
         }
     }
 }
@@ -131,6 +137,7 @@ impl Groups {
     pub fn is_paused(&self, group: u32) -> bool {
         self.lineage(group)
             .any(|id| self.groups[id as usize].paused)
+            && !self.is_dead(group)
     }
 }
 
@@ -160,11 +167,13 @@ impl World {
     /// Holds a picked task if its group may not run now.
     pub(super) fn hold_if_gated(&mut self, slot: u32) -> bool {
         let (task, groups) = (&mut self.tasks[slot as usize], &mut self.groups);
+        let is_overdue = groups.finisher.is_some_and(|finisher| finisher != slot)
+            && self.order.issued > groups.finish_by;
         let gated = groups.any_closed()
             && match task.suspension {
-                // It may hold a lock that others need.
-                Some(Suspension::Interrupted) => false,
-                Some(Suspension::Blocked) => groups.is_paused(task.group),
+                // It may hold a lock that others need. If it cannot be pre-empted, one turn is enough.
+                Some(Suspension::Interrupted) => is_overdue && task.preemptible,
+                Some(Suspension::Blocked) => is_overdue || groups.is_paused(task.group),
                 _ if groups.finisher.is_some() => true,
                 _ => groups.is_paused(task.group) || groups.out_of_threads(task.group),
             };
@@ -200,6 +209,7 @@ impl World {
 
     pub(super) fn set_finisher(&mut self, slot: Option<u32>) {
         self.groups.finisher = slot;
+        self.groups.finish_by = self.order.issued + self.tasks.len() as u64 + FINISHING_TURNS;
         self.count_closure(slot.is_some());
     }
 

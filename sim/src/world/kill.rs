@@ -9,11 +9,15 @@ use crate::report::hash::mix;
 
 /// Drops a group's tasks now, oldest first. One that is in mid-poll is dropped when that poll ends.
 pub(crate) fn kill_group(group: u32) {
-    let (killer, victims) = engine(|world| (world.current, world.condemn(group)));
-    for victim in victims {
-        let Some((slot, mut body)) = engine(|world| world.begin_drop(victim)) else {
-            continue;
-        };
+    engine(|world| world.condemn(group))
+        .into_iter()
+        .for_each(drop_now);
+}
+
+/// Drops a task on the caller's stack, unless it has ended or is in mid-poll.
+pub(crate) fn drop_now(victim: TaskRef) {
+    let (killer, begun) = engine(|world| (world.current, world.begin_drop(victim)));
+    if let Some((slot, mut body)) = begun {
         body.as_mut().cancel();
         drop(body);
         drop(engine(|world| {
@@ -35,9 +39,10 @@ pub(crate) fn finish_polls(group: u32) {
 impl World {
     /// Returns the group's tasks. A destructor may block, so none of them may be polled from here on,
     /// and each has to get a turn.
-    fn condemn(&mut self, group: u32) -> Vec<TaskRef> {
+    pub fn condemn(&mut self, group: u32) -> Vec<TaskRef> {
         self.groups.mark_dead(group);
         self.set_paused(group, false);
+        self.reopen_gates();
         let victims = self.living(|task| self.groups.contains(group, task.group));
         let cancel = |slot| {
             let task = &mut self.tasks[slot as usize];

@@ -40,7 +40,7 @@ pub(crate) enum Next {
 
 #[derive(Default)]
 pub(crate) struct WakeOrder {
-    issued: u64,
+    pub(super) issued: u64,
     /// The latest-woken task to have been picked. Any that woke before it and still waits was overtaken.
     pub(super) latest_picked: u64,
     /// Counted only while deviations are recorded.

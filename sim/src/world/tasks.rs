@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 
 use super::fiber::Fiber;
 use super::waker::{MAX_TASKS, TaskRef};
-use super::{Phase, Site, World, executor};
+use super::{Phase, Site, World};
 
 use crate::report::hash::mix;
 use crate::report::site::spelt;
@@ -25,19 +25,6 @@ pub(crate) trait Body {
 }
 
 pub(crate) type BoxedBody = Pin<Box<dyn Body>>;
-
-struct WithPrelude(Box<dyn Fn()>, BoxedBody);
-
-impl Body for WithPrelude {
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        executor::fail_on_panic(&self.0);
-        self.1.as_mut().poll(cx)
-    }
-
-    fn cancel(mut self: Pin<&mut Self>) {
-        self.1.as_mut().cancel();
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum State {
@@ -151,7 +138,7 @@ pub(crate) struct Spawn {
     pub preemptible: bool,
     pub is_job: bool,
     pub on_worker: bool,
-    pub prelude: Option<Box<dyn Fn()>>,
+
     /// The parent's is inherited when this is `None`.
     pub layer_state: Option<Rc<dyn Any>>,
 }
@@ -239,10 +226,7 @@ impl World {
             ready_since: 0,
             group,
             node: self.groups.node_of(group),
-            body: Some(match spawn.prelude {
-                Some(prelude) => Box::pin(WithPrelude(prelude, body)),
-                None => body,
-            }),
+            body: Some(body),
             fiber: None,
             name: spawn.name,
             uses: [std::ptr::null(); 2],

@@ -25,9 +25,7 @@ pub(crate) use heap::on_the_side_heap;
 pub(crate) use process::{Launch, launch, start_worker};
 pub(crate) use stacks::{Stack, return_stack, take_stack};
 pub(crate) use startup::sweeps_main;
-pub(crate) use thread_locals::{
-    has_own_thread_locals, on_idle_workers, with_own_thread_locals, with_shared_thread_locals,
-};
+pub(crate) use thread_locals::{Pool, has_own_thread_locals, with_shared_thread_locals};
 pub(crate) use worker::serve_or_recall;
 
 /// Whether blocking calls are intercepted. If not, a pre-empted task's lock would block for real.

@@ -8,12 +8,14 @@ use std::arch::asm;
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{ptr, slice};
 
 use super::kernel::{self, PAGE};
-use crate::isolation::Pool;
+
+use crate::isolation::{JOBS, WORKERS};
 use crate::world::current;
 
 /// The start of glibc's control block: self-pointers, the stack protector and the thread's id. What
@@ -117,16 +119,39 @@ pub fn own_memory() -> (Range<usize>, Range<usize>) {
 
 /// Control blocks whose jobs have ended. They are reused as a pool's threads are, and never freed,
 /// since an allocator may have linked its per-thread state into them.
-fn spare(pool: Pool) -> MutexGuard<'static, Vec<usize>> {
-    static SPARE: [Mutex<Vec<usize>>; 2] = [const { Mutex::new(Vec::new()) }; 2];
-    SPARE[pool as usize]
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
+pub(crate) struct Pool(Mutex<Vec<usize>>);
+
+impl Pool {
+    pub const fn new() -> Pool {
+        Pool(Mutex::new(Vec::new()))
+    }
+
+    fn spare(&self) -> MutexGuard<'_, Vec<usize>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `job` is told whether its locals are new.
+    pub fn run<R>(&self, job: impl FnOnce(bool) -> R) -> R {
+        let reused = self.spare().pop();
+        let own = reused.unwrap_or_else(new_control_block);
+        let result = catch_on(own, || job(reused.is_none()));
+        self.spare().push(own);
+        result.unwrap_or_else(|panic| panic::resume_unwind(panic))
+    }
+
+    /// Runs `job` with each spare set of locals, and forgets them.
+    pub fn retire(&self, job: &dyn Fn()) {
+        let spare = std::mem::take(&mut *self.spare());
+        for own in spare {
+            catch_on(own, job).unwrap_or_else(|panic| panic::resume_unwind(panic));
+        }
+    }
 }
 
 pub fn forget_spare() {
-    *spare(Pool::Jobs) = Vec::new();
-    *spare(Pool::Workers) = Vec::new();
+    for pool in [&WORKERS, &JOBS] {
+        *pool.spare() = Vec::new();
+    }
 }
 
 fn new_control_block() -> usize {
@@ -140,35 +165,15 @@ fn new_control_block() -> usize {
     memory.as_mut_ptr() as usize + offset
 }
 
-pub(crate) fn with_own_thread_locals<R>(pool: Pool, job: impl FnOnce() -> R) -> R {
-    let reused = spare(pool).pop();
-    with_control_block(reused.unwrap_or_else(new_control_block), pool, job)
-}
-
-pub(crate) fn on_idle_workers(work: &dyn Fn()) {
-    let idle = std::mem::take(&mut *spare(Pool::Workers));
-    if idle.is_empty() {
-        with_own_thread_locals(Pool::Workers, work);
-    }
-    for own in idle {
-        with_control_block(own, Pool::Workers, work);
-    }
-}
-
-/// Leaves `own` in the pool afterwards.
-fn with_control_block<R>(own: usize, pool: Pool, job: impl FnOnce() -> R) -> R {
+/// The count of panics is a thread-local too, so a panic must be caught on the side where it began.
+fn catch_on<R>(own: usize, job: impl FnOnce() -> R) -> std::thread::Result<R> {
     let (mut job, mut result) = (Some(job), None);
-    // The count of panics is a thread-local too, so a panic must be caught on the side where it began.
-    let mut run = || {
+    run_on_own_locals(own, &mut || {
         result = job
             .take()
-            .map(|job| std::panic::catch_unwind(std::panic::AssertUnwindSafe(job)))
-    };
-    run_on_own_locals(own, &mut run);
-    spare(pool).push(own);
-    result
-        .expect("the job has run")
-        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            .map(|job| panic::catch_unwind(AssertUnwindSafe(job)))
+    });
+    result.expect("the job has run")
 }
 
 #[inline(never)]

@@ -115,13 +115,13 @@ impl Builder {
         self
     }
 
-    /// Called before each blocking job, and before a worker's first poll.
+    /// Called before a thread's first poll or blocking job.
     pub fn on_thread_start<F: Fn() + Send + Sync + 'static>(&mut self, callback: F) -> &mut Self {
         self.config.on_thread_start = Some(Arc::new(callback));
         self
     }
 
-    /// Called after each blocking job, and at the shutdown for each worker that was started.
+    /// Called at the shutdown, for each thread that was started.
     pub fn on_thread_stop<F: Fn() + Send + Sync + 'static>(&mut self, callback: F) -> &mut Self {
         self.config.on_thread_stop = Some(Arc::new(callback));
         self

@@ -8,6 +8,7 @@ use std::marker::PhantomData;
 use std::pin::pin;
 use std::rc::Rc;
 use std::sync::MutexGuard;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{mem, thread};
 
 use dejasim::ext;
@@ -36,7 +37,9 @@ pub(crate) enum Thread {
 #[derive(Clone, Default)]
 pub(crate) struct Scope {
     pub runtime: Option<Handle>,
-    pub thread: Thread,
+    thread: Thread,
+    /// It is as its task was given it, so the task is on the thread of its runtime or local set.
+    initial: bool,
     pub local_set: Option<Rc<LocalTasks>>,
     /// The simulator's task that stands for a plain thread here, and so has no id in tokio's eyes.
     pub host: Option<Id>,
@@ -91,6 +94,7 @@ impl Scope {
         Rc::new(Scope {
             runtime: Some(runtime.clone()),
             thread,
+            initial: true,
             hereditary: true,
             ..Scope::default()
         })
@@ -107,6 +111,7 @@ impl Scope {
         Rc::new(Scope {
             local_set: Some(set.clone()),
             thread: Thread::Only,
+            initial: true,
             ..Scope::default()
         })
     }
@@ -120,6 +125,18 @@ impl Scope {
         match &self.runtime {
             Some(runtime) => Some(self.spawned.get_or_init(|| Scope::of_task(runtime)).clone()),
             None => self.with_runtime(Scope::of_task),
+        }
+    }
+
+    fn thread(&self) -> Thread {
+        let drops_freely = match (&self.local_set, &self.runtime) {
+            (Some(set), _) => set.drops_freely.get(),
+            (None, Some(runtime)) => runtime.0.drops_freely.load(Relaxed),
+            (None, None) => false,
+        };
+        match self.initial && drops_freely {
+            true => Thread::Free,
+            false => self.thread,
         }
     }
 
@@ -138,6 +155,7 @@ pub(crate) fn update<R>(change: impl FnOnce(&mut Scope) -> R) -> R {
     let mut scope = Scope::current()
         .map(Rc::unwrap_or_clone)
         .unwrap_or_default();
+    (scope.thread, scope.initial) = (scope.thread(), false);
     (scope.hereditary, scope.spawned) = (false, OnceCell::new());
     let result = change(&mut scope);
     ext::replace_task_state(Some(Rc::new(scope)));
@@ -156,7 +174,7 @@ impl<F: FnMut()> Drop for OnExit<F> {
 /// Makes the running task stand for a thread that no runtime has entered, as a test's begins.
 pub fn begin_thread() {
     if ext::is_alone_in_process() {
-        crate::hooks::DEJASIM_TOKIO_ALONE.store(true, std::sync::atomic::Ordering::Relaxed);
+        crate::hooks::DEJASIM_TOKIO_ALONE.store(true, Relaxed);
     }
     ext::replace_task_state(Some(Rc::new(Scope::of_thread())));
     coop::replace_budget(coop::UNLIMITED);
@@ -201,7 +219,7 @@ pub(crate) fn require_io() {
 }
 
 pub(crate) fn thread() -> Thread {
-    Scope::current().map_or(Thread::Free, |scope| scope.thread)
+    Scope::current().map_or(Thread::Free, |scope| scope.thread())
 }
 
 pub(crate) fn may_block() -> bool {

@@ -6,13 +6,15 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::task::{Poll, ready};
 
 use dejasim::ext::{self, Group};
 use dejasim::task::Builder as TaskBuilder;
 
+use super::RuntimeMetrics;
 use super::builder::Config;
 use super::context::{self, EnterGuard, OnExit, Scope, Thread};
-use super::{RuntimeMetrics, workers};
+use super::threads::Threads;
 use crate::task::JoinHandle;
 
 /// A reference to a runtime, through which tasks are started on it.
@@ -29,6 +31,9 @@ pub(crate) struct Shared {
     pub paused: AtomicBool,
     /// How many calls of `block_on` are running the tasks of a current-thread runtime.
     pub drivers: AtomicUsize,
+    pub threads: Option<Threads>,
+    /// Its tasks are being dropped by a thread that may block, and so may their destructors.
+    pub drops_freely: AtomicBool,
 }
 
 #[derive(Clone, Copy)]
@@ -37,6 +42,13 @@ pub(crate) struct Groups {
     /// Within `tasks`: those that are blocking in place, and so take up no worker.
     pub aside: Group,
     pub jobs: Group,
+}
+
+impl Groups {
+    pub fn poll_empty(self) -> Poll<()> {
+        ready!(self.tasks.poll_empty());
+        self.jobs.poll_empty()
+    }
 }
 
 impl Handle {
@@ -69,6 +81,8 @@ impl Handle {
             started: dejasim::time::Instant::now(),
             paused: AtomicBool::new(config.start_paused),
             drivers: AtomicUsize::new(0),
+            threads: Threads::of(&config),
+            drops_freely: AtomicBool::new(false),
             config,
         }))
     }
@@ -101,10 +115,9 @@ impl Handle {
             .preemptible(true)
             .spawn(future);
         // After a shutdown, the task is cancelled before anyone can look at it.
-        self.0
-            .groups
-            .filter(|groups| groups.tasks.is_dead())
-            .inspect(|groups| groups.tasks.kill());
+        if self.0.groups.is_some_and(|groups| groups.tasks.is_dead()) {
+            task.abort_handle().kill();
+        }
         JoinHandle::new(task)
     }
 
@@ -115,24 +128,23 @@ impl Handle {
         F: FnOnce() -> R + Send + 'static,
         R: Send + 'static,
     {
-        // After a shutdown it goes among the tasks, which are dropped without a poll.
-        let group = |groups: Groups| {
-            if groups.tasks.is_dead() {
-                groups.tasks
-            } else {
-                groups.jobs
-            }
+        let builder = match &self.0.threads {
+            Some(threads) => self.job().pool(threads.jobs.clone()),
+            None => self.job(),
         };
-        let builder = self.place(group).state(Scope::of_job(self));
-        let (start, stop) = (
-            self.0.config.on_thread_start.clone(),
-            self.0.config.on_thread_stop.clone(),
-        );
-        JoinHandle::new(builder.preemptible(true).spawn_blocking(move || {
-            start.inspect(|start| start());
-            let _stop = OnExit(|| _ = stop.as_ref().inspect(|stop| stop()));
-            job()
-        }))
+        JoinHandle::new(builder.spawn_blocking(job))
+    }
+
+    #[track_caller]
+    pub(super) fn job(&self) -> TaskBuilder {
+        // After a shutdown it goes among the tasks, which are dropped without a poll.
+        let group = |groups: Groups| match groups.tasks.is_dead() {
+            true => groups.tasks,
+            false => groups.jobs,
+        };
+        self.place(group)
+            .state(Scope::of_job(self))
+            .preemptible(true)
     }
 
     /// Runs a future to its end. It does not run the tasks of a current-thread runtime.
@@ -167,13 +179,10 @@ impl Handle {
     pub(crate) fn task(&self, scope: Rc<Scope>) -> TaskBuilder {
         let has_workers =
             self.0.groups.is_some() && self.0.config.flavor == RuntimeFlavor::MultiThread;
-        let task = self
-            .place(|groups| groups.tasks)
-            .on_worker(has_workers)
-            .state(scope);
-        match has_workers && workers::have_callbacks(self) {
-            true => task.prelude(workers::starter(self)),
-            false => task,
+        let task = self.place(|groups| groups.tasks).state(scope);
+        match &self.0.threads {
+            Some(threads) if has_workers => task.pool(threads.workers.clone()),
+            _ => task.on_worker(has_workers),
         }
     }
 

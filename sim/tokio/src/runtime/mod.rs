@@ -5,7 +5,7 @@ pub(crate) mod context;
 mod handle;
 mod metrics;
 mod owned;
-mod workers;
+mod threads;
 
 pub use builder::Builder;
 pub use context::EnterGuard;

@@ -8,11 +8,12 @@ use std::task::Poll;
 use std::time::Duration;
 use std::{io, thread};
 
-use dejasim::ext::{self, Group};
+use dejasim::ext::{self};
 
 use super::builder::Config;
 use super::context::{self, OnExit};
-use super::workers;
+use super::handle::Groups;
+use super::threads;
 use super::{Builder, EnterGuard, Handle, RuntimeFlavor, RuntimeMetrics};
 use crate::task::JoinHandle;
 
@@ -39,12 +40,10 @@ impl Runtime {
             handle: Handle::new(config),
             patience: Duration::MAX,
         };
-        if runtime.has_workers() {
-            let _entered = runtime.enter();
-            workers::start_idle(&runtime.handle);
-        } else {
-            runtime.tasks().pause();
+        if !runtime.has_workers() {
+            runtime.groups().tasks.pause();
         }
+        threads::start(&runtime.handle);
         runtime
     }
 
@@ -75,22 +74,16 @@ impl Runtime {
         self.handle.runtime_flavor() == RuntimeFlavor::MultiThread
     }
 
-    fn groups(&self) -> [Group; 2] {
-        let groups = self
-            .handle
+    fn groups(&self) -> Groups {
+        self.handle
             .0
             .groups
-            .expect("a runtime that was built has groups");
-        [groups.tasks, groups.jobs]
-    }
-
-    fn tasks(&self) -> Group {
-        self.groups()[0]
+            .expect("a runtime that was built has groups")
     }
 
     /// Lends the caller's thread to the tasks, so that they stop when it blocks.
     fn drive(&self) -> impl Drop {
-        let (tasks, drivers) = (self.tasks(), &self.handle.0.drivers);
+        let (tasks, drivers) = (self.groups().tasks, &self.handle.0.drivers);
         drivers.fetch_add(1, Relaxed);
         tasks.resume();
         let outside = tasks.enter();
@@ -105,15 +98,25 @@ impl Runtime {
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        let groups @ [tasks, jobs] = self.groups();
+        let groups = self.groups();
         if self.handle.0.paused.load(Relaxed) {
             ext::set_work_is_free(false);
         }
         // tokio starts a thread for a job at once, so even one that has not begun here must run.
-        jobs.orphan();
-        tasks.kill();
+        groups.jobs.orphan();
         // While a panic unwinds no other task may run: they would all see `thread::panicking()`.
-        if self.patience.is_zero() || thread::panicking() || dejasim::task::try_id().is_none() {
+        let others_may_run = !thread::panicking() && dejasim::task::try_id().is_some();
+        if self.has_workers() && others_may_run {
+            groups.tasks.abort();
+        } else {
+            self.handle
+                .0
+                .drops_freely
+                .store(context::may_block(), Relaxed);
+            groups.tasks.kill();
+        }
+        threads::stop(&self.handle, groups);
+        if self.patience.is_zero() || !others_may_run {
             return;
         }
         assert!(
@@ -121,21 +124,21 @@ impl Drop for Runtime {
             "Cannot drop a runtime in a context where blocking is not allowed. Drop it outside \
              async code, or call `shutdown_background`."
         );
-        let ended = || groups.iter().all(|group| group.poll_empty().is_ready());
+        let ended = || groups.poll_empty().is_ready();
         if !ended() {
             let mut timer = ext::Timer::new();
             let deadline = dejasim::time::Instant::now() + self.patience;
             context::wait(poll_fn(|cx| {
-                ext::waiting_for("the blocking jobs of a runtime that is being dropped", None);
+                ext::waiting_for(
+                    "the tasks and blocking jobs of a runtime that is being dropped",
+                    None,
+                );
                 if ended() {
                     Poll::Ready(())
                 } else {
                     timer.poll_until(cx, deadline)
                 }
             }));
-        }
-        if self.has_workers() {
-            workers::stop_idle(&self.handle);
         }
     }
 }

@@ -28,6 +28,8 @@ pub(crate) struct LocalTasks {
     group: Group,
     /// The runtime of whoever drives the set.
     pub runtime: RefCell<Option<Handle>>,
+    /// Its tasks are being dropped by a thread that may block, and so may their destructors.
+    pub drops_freely: Cell<bool>,
     drivers: Cell<usize>,
     alive: Cell<usize>,
     /// Woken when the last task ends.
@@ -127,6 +129,7 @@ impl LocalSet {
         let tasks = Rc::new(LocalTasks {
             group,
             runtime: RefCell::new(None),
+            drops_freely: Cell::new(false),
             drivers: Cell::new(0),
             alive: Cell::new(0),
             joiner: Cell::new(None),
@@ -200,6 +203,7 @@ impl Drop for LocalSet {
         self.awaited = None;
         // The tasks' destructors may use the runtime.
         self.tasks.runtime.replace(Handle::try_current().ok());
+        self.tasks.drops_freely.set(context::may_block());
         self.tasks.group.kill();
     }
 }
