@@ -113,6 +113,37 @@ mod tonic_pair {
         }
     }
 
+    /// h2 reads and writes under a std lock, so a crash can come while that is held.
+    #[tokio::test]
+    async fn a_server_that_crashes_under_calls_answers_after_its_restart() {
+        let node = dejasim::Node::new("server");
+        node.start(|| async {
+            let (reporter, service) = tonic_health::server::health_reporter();
+            reporter
+                .set_service_status("orders", ServingStatus::Serving)
+                .await;
+            let incoming = TcpIncoming::bind("0.0.0.0:80".parse().unwrap()).unwrap();
+            let server = Server::builder().add_service(service);
+            server.serve_with_incoming(incoming).await.unwrap();
+        });
+        let call = || async {
+            let endpoint = Endpoint::from_static("http://server:80").timeout(TWO_MINUTES);
+            let mut client = HealthClient::new(endpoint.connect_lazy());
+            client.check(request()).await
+        };
+        for _ in 0..3 {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            let calls = [(); 3].map(|()| tokio::spawn(call()));
+            for _ in 0..dejasim::random::range(0..30) {
+                tokio::task::yield_now().await;
+            }
+            node.restart();
+            calls.iter().for_each(|call| call.abort());
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        call().await.unwrap();
+    }
+
     #[tokio::test]
     async fn unary_and_streaming_calls_are_answered() {
         let (reporter, service) = tonic_health::server::health_reporter();
