@@ -371,3 +371,14 @@ fn a_log_that_formats_a_lock_is_shown() {
     let trace = report.unwrap().run.unwrap().trace;
     assert!(trace.iter().any(|event| event.kind == EventKind::Log));
 }
+
+/// As an `anyhow` error does under `RUST_BACKTRACE=1`.
+#[test]
+fn a_failing_run_may_resolve_a_backtrace() {
+    let fails = || async { Err::<(), _>(std::backtrace::Backtrace::force_capture().to_string()) };
+    let report = Sim::new().sweep(fails).unwrap();
+    assert_eq!(report.outcome, Outcome::Failed);
+    for run in [report.run.unwrap(), Sim::new().run_seed(0, fails)] {
+        assert_eq!(run.failure.unwrap().kind, FailureKind::Error);
+    }
+}

@@ -58,6 +58,10 @@ pub(crate) fn has_own_thread_locals() -> bool {
 
 pub(crate) fn prefetch(_: *const u8, _: usize) {}
 
+pub(crate) fn backtrace_would_block() -> bool {
+    false
+}
+
 pub(crate) fn is_alone() -> bool {
     false
 }

@@ -83,6 +83,9 @@ impl Frame {
 
 /// The frames of the current task, innermost first.
 fn frames() -> Vec<Frame> {
+    if isolation::backtrace_would_block() {
+        return Vec::new();
+    }
     let here = std::env::current_dir().unwrap_or_default();
     let mut frames: Vec<(String, PathBuf)> = Vec::new();
     for line in Backtrace::force_capture()

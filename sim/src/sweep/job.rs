@@ -158,7 +158,6 @@ pub(crate) fn run_seed(test: &Test, job: &Job, plan: &Plan, seed: u64, sink: Sin
             preemptible: false,
             is_job: false,
             on_worker: false,
-
             layer_state: None,
         };
         current::with("the executor", |world| world.spawn(how, root));

@@ -6,6 +6,7 @@
 //! operating system (`system`). The heap, stacks and thread-locals are at fixed addresses.
 #![allow(unsafe_code)]
 
+mod backtrace_lock;
 mod crash;
 mod files;
 mod heap;
@@ -21,6 +22,7 @@ mod thread_locals;
 mod trap;
 mod worker;
 
+pub(crate) use backtrace_lock::backtrace_would_block;
 pub(crate) use heap::on_the_side_heap;
 pub(crate) use process::{Launch, launch, start_worker};
 pub(crate) use stacks::{Stack, return_stack, take_stack};

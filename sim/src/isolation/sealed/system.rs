@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use libc::*;
 
-use super::{image, kernel, mailbox, startup};
+use super::{backtrace_lock, image, kernel, mailbox, startup};
 use crate::ext;
 use crate::report::hash::mix;
 use crate::report::{EventKind, Failure, FailureKind};
@@ -63,6 +63,9 @@ pub unsafe fn emulate(number: c_long, arguments: [usize; 6]) -> Option<isize> {
     }
     // SAFETY: each pointer is used as the kernel would use it.
     unsafe {
+        if number == SYS_futex && backtrace_lock::lend_to_probe(a, c as u32) {
+            return Some(0);
+        }
         if matches!(number, SYS_write | SYS_writev | SYS_ioctl)
             && matches!(a as c_int, 1 | 2)
             && startup::captures_output()
