@@ -103,6 +103,8 @@ impl Unit {
         }
         if is_hot && !is_optimised && !runs_in_compiler && !self.is_under_test {
             add("-Copt-level=2".into());
+            // The hooks in tokio's copy then keep their code out of its callers.
+            add("--cfg=unoptimised_callers".into());
             // Full debug information is slow to make for optimised code, and of little use there.
             add("-Cdebuginfo=line-tables-only".into());
         } else if !has("debuginfo=") && (is_optimised || self.is_under_test) {
@@ -176,6 +178,7 @@ mod tests {
                 "--remap-path-prefix=/app/sources/carried=/dejasim",
                 "--remap-path-prefix=sources/carried=/dejasim",
                 "-Copt-level=2",
+                "--cfg=unoptimised_callers",
                 "-Cdebuginfo=line-tables-only"
             ]
         );

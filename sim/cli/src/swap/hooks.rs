@@ -37,6 +37,9 @@ const INLINED: &[(&str, &str)] = &[
     ("sync/task/atomic_waker.rs", "pub(crate) fn "),
 ];
 
+const INLINE_IN_RELEASE: &str =
+    "#[cfg_attr(unoptimised_callers, inline(never))] #[cfg_attr(not(unoptimised_callers), inline)]";
+
 /// Hooks the unedited source of tokio `version` in the folder `copy`.
 pub fn apply(copy: &Path, version: &Version) -> anyhow::Result<()> {
     let coop = if version.minor < 44 {
@@ -74,9 +77,10 @@ pub fn apply(copy: &Path, version: &Version) -> anyhow::Result<()> {
             coop,
             Edit::Open(
                 "fn poll_proceed(",
-                "crate::dejasim::preempt(); spend_budget(cx) } #[cfg_attr(not(debug_assertions), inline)] pub(crate) fn spend_budget(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {",
+                "crate::dejasim::preempt(); spend_budget(cx) } pub(crate) fn spend_budget(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {",
             ),
         ),
+        (coop, Edit::Inline("pub(crate) fn spend_budget(")),
         (coop, Edit::Inline("fn drop(")),
         // Some releases spend the budget once they have the permits, which is too late to race.
         ("sync/batch_semaphore.rs", Edit::Open("fn poll(", preempt)),
@@ -162,10 +166,7 @@ impl Edit {
                 }
                 return Ok(());
             }
-            Self::Inline(start) => read()?.replace(
-                &format!("    {start}"),
-                &format!("    #[cfg_attr(not(debug_assertions), inline)] {start}"),
-            ),
+            Self::Inline(start) => read()?.replace(start, &format!("{INLINE_IN_RELEASE} {start}")),
             Self::Write(text) => text.to_owned(),
             Self::Prepend(text) => text.to_owned() + &read()?,
             Self::Append(text) => read()? + text,
