@@ -86,7 +86,6 @@ impl Kernel {
         {
             return self.land(to, signal);
         }
-
         queue.push_back((ext::world_time().saturating_add(delay), signal));
         far.readers.expect_wake();
         if first {

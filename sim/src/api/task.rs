@@ -82,7 +82,6 @@ impl Builder {
                 preemptible: false,
                 is_job: false,
                 on_worker: false,
-
                 layer_state: None,
             },
             pool: None,

@@ -72,8 +72,7 @@ impl World {
         if let Some(task) = self.tasks.get_mut(killer as usize)
             && task.identity != self.last.task
         {
-            (task.point, task.draws) = (task.point + 1, 0);
-            self.last = task.step();
+            self.last = task.pass_point();
         }
     }
 

@@ -106,9 +106,7 @@ impl World {
         let stall = stall.saturating_add(tail);
         if stall == 0 {
             // A stall takes a step. Skipping that number keeps the later ones as they are without it.
-            let task = &mut self.tasks[slot as usize];
-            (task.point, task.draws) = (task.point + 1, 0);
-            self.last.step = task.point;
+            self.last.step = self.tasks[slot as usize].pass_point().step;
             return false;
         }
         let length = Duration::from_nanos(stall);

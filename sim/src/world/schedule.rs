@@ -8,7 +8,7 @@ use super::timers::Target;
 use super::{Phase, World};
 use crate::report::EventKind;
 use crate::report::hash::mix;
-use crate::search::{Moment, Step};
+use crate::search::Moment;
 
 /// tokio's figure, so that a loop over an always-ready source yields as often as it does there.
 pub(crate) const BUDGET: u32 = 128;
@@ -180,12 +180,7 @@ impl World {
         );
         self.order.latest_picked = self.order.latest_picked.max(task.ready_order);
         self.recorder.mix(task.identity);
-        task.point += 1;
-        task.draws = 0;
-        self.last = Step {
-            task: task.identity,
-            step: task.point,
-        };
+        self.last = task.pass_point();
         if task.state == State::Gone {
             self.tasks.remove(slot as usize);
             return None;
@@ -307,10 +302,7 @@ impl World {
             self.enqueue(slot, Moment::Acted);
             return true;
         }
-        let task = &mut self.tasks[slot as usize];
-        task.point += 1;
-        task.draws = 0;
-        self.last.step = task.point;
+        self.last.step = self.tasks[slot as usize].pass_point().step;
 
         self.stalls.enabled() && self.stall(slot)
     }

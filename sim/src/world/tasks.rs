@@ -119,6 +119,13 @@ impl Task {
         }
     }
 
+    /// Passes a scheduling point, and returns the step that begins there.
+    #[inline(always)]
+    pub fn pass_point(&mut self) -> Step {
+        (self.point, self.draws) = (self.point + 1, 0);
+        self.step()
+    }
+
     #[inline(always)]
     pub fn runnable(&self, moment: Moment) -> Runnable {
         Runnable {
@@ -138,7 +145,6 @@ pub(crate) struct Spawn {
     pub preemptible: bool,
     pub is_job: bool,
     pub on_worker: bool,
-
     /// The parent's is inherited when this is `None`.
     pub layer_state: Option<Rc<dyn Any>>,
 }

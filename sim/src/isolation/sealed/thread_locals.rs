@@ -14,7 +14,6 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{ptr, slice};
 
 use super::kernel::{self, PAGE};
-
 use crate::isolation::{JOBS, WORKERS};
 use crate::world::current;
 

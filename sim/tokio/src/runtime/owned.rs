@@ -8,7 +8,7 @@ use std::task::Poll;
 use std::time::Duration;
 use std::{io, thread};
 
-use dejasim::ext::{self};
+use dejasim::ext;
 
 use super::builder::Config;
 use super::context::{self, OnExit};

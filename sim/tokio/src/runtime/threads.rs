@@ -44,10 +44,10 @@ pub(super) fn start(runtime: &Handle) {
 
 /// Has every thread stopped, once the runtime's tasks and jobs have ended.
 pub(super) fn stop(runtime: &Handle, groups: Groups) {
-    let (job, runtime) = (runtime.job(), runtime.clone());
     if runtime.0.threads.is_none() {
         return;
     }
+    let (job, runtime) = (runtime.job(), runtime.clone());
     job.group(groups.jobs).spawn_blocking(move || {
         ext::block_on(poll_fn(|_| groups.poll_empty()));
         let stop = || {
