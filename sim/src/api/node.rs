@@ -197,8 +197,7 @@ impl Node {
             "a drift is from -999,999 to 1,000,000 ppm, not {ppm}"
         );
         self.fault(format_args!("sets a clock drift of {ppm} ppm on"));
-        let now = current::with("Node::set_clock_drift", |world| world.now);
-        self.with(|node| node.clock.set_drift(now, ppm));
+        current::with("Node", |world| world.set_clock_drift(self.index, ppm));
     }
 
     /// Makes its clock move in ticks. A deadline counted from a reading that is up to one tick old
@@ -206,7 +205,9 @@ impl Node {
     #[track_caller]
     pub fn set_clock_tick(self, tick: Duration) {
         self.fault(format_args!("sets a clock tick of {tick:?} on"));
-        self.with(|node| node.clock.tick = nanos(tick).min(i64::MAX as u64));
+        current::with("Node", |world| {
+            world.set_clock_tick(self.index, nanos(tick))
+        });
     }
 
     /// Steps its wall clock (`SystemTime`) forward. Its monotonic clock and timers are not affected.

@@ -26,7 +26,7 @@ impl Timer {
     #[inline]
     #[track_caller]
     pub fn poll_until(&mut self, cx: &mut Context<'_>, deadline: Instant) -> Poll<()> {
-        self.poll_at(cx, None, |world| world.node().clock.when(deadline.0))
+        self.poll_at(cx, None, |world| world.world_time_of(deadline.0))
     }
 
     /// Ready once the world's clock, which no node's drift affects, reads `deadline`.
@@ -51,7 +51,7 @@ impl Timer {
                 what,
                 site: Some(site),
             }),
-            |world| world.node().clock.when(deadline.0),
+            |world| world.world_time_of(deadline.0),
         )
     }
 
@@ -95,7 +95,7 @@ impl Timer {
     pub fn reset(&mut self, deadline: Instant) {
         if let Some(key) = &mut self.0 {
             current::try_with(|world| {
-                let at = world.node().clock.when(deadline.0);
+                let at = world.world_time_of(deadline.0);
                 world.timers.update(key, at).is_some()
             });
         }

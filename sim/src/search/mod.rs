@@ -38,6 +38,7 @@ pub(crate) use walk::{Length, Lengths};
 use self::ranked::Ranked;
 use self::ranking::Ranking;
 use crate::world::Site;
+use crate::world::tasks::Task;
 
 /// A point in one task's life, named in a way that does not depend on what other tasks did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -98,7 +99,8 @@ pub trait Strategy {
     }
 }
 
-/// A run's strategy. The usual one is called directly, since that happens several times a step.
+/// A run's strategy. The usual one is called directly, and reads only what it needs of a task, since
+/// that happens several times a step.
 #[expect(clippy::large_enum_variant, reason = "a run has one")]
 pub(crate) enum Picker {
     Ranked(Ranked),
@@ -107,26 +109,26 @@ pub(crate) enum Picker {
 
 impl Picker {
     #[inline(always)]
-    pub fn wake(&mut self, task: Runnable, rng: &mut Rng) {
+    pub fn wake(&mut self, task: &Task, moment: Moment, rng: &mut Rng) {
         match self {
-            Picker::Ranked(ranked) => ranked.wake(task, rng),
-            Picker::Other(other) => other.wake(task, rng),
+            Picker::Ranked(ranked) => ranked.wake(task, moment, rng),
+            Picker::Other(other) => other.wake(task.runnable(moment), rng),
         }
     }
 
     #[inline(always)]
     pub fn pick(&mut self, last: Step, rng: &mut Rng) -> Option<Ticket> {
         match self {
-            Picker::Ranked(ranked) => ranked.pick(last, rng),
+            Picker::Ranked(ranked) => ranked.pick(rng),
             Picker::Other(other) => other.pick(last, rng),
         }
     }
 
     #[inline(always)]
-    pub fn preempt(&mut self, task: Runnable, rng: &mut Rng) -> bool {
+    pub fn preempt(&mut self, task: &Task, moment: Moment, rng: &mut Rng) -> bool {
         match self {
-            Picker::Ranked(ranked) => ranked.preempt(task, rng),
-            Picker::Other(other) => other.preempt(task, rng),
+            Picker::Ranked(ranked) => ranked.preempt(task, moment, rng),
+            Picker::Other(other) => other.preempt(task.runnable(moment), rng),
         }
     }
 

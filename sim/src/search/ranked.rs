@@ -2,7 +2,8 @@
 
 use super::plain::Uniform;
 use super::ranking::{RANK_BITS, Ranking};
-use super::{Moment, Rng, Runnable, Step, Strategy, Ticket};
+use super::{Moment, Rng, Runnable, Ticket};
+use crate::world::tasks::Task;
 
 const SLOT_BITS: u32 = u64::BITS - RANK_BITS;
 const _: () = assert!(crate::world::waker::MAX_TASKS <= 1 << SLOT_BITS);
@@ -149,35 +150,33 @@ impl Ranked {
             self.fair.push(ticket_of(key), rng);
         }
     }
-}
 
-impl Strategy for Ranked {
     #[inline(always)]
-    fn wake(&mut self, task: Runnable, rng: &mut Rng) {
-        if task.at.step == 0 {
-            self.ranking.forget(task);
+    pub fn wake(&mut self, task: &Task, moment: Moment, rng: &mut Rng) {
+        if task.point == 0 {
+            self.ranking.forget(task.ticket());
         }
         if self.is_fair {
-            return self.fair.push(task.ticket, rng);
+            return self.fair.push(task.ticket(), rng);
         }
         let rank = match self.preempted.take() {
             Some(rank) => rank,
             None if self.queue.keys.is_empty() && self.alone.is_none() => {
-                return self.alone = Some(task);
+                return self.alone = Some(task.runnable(moment));
             }
             None => {
                 self.admit_rival(rng);
-                self.ranking.rank(task, rng)
+                self.ranking.rank(task.runnable(moment), rng)
             }
         };
-        self.queue.push(rank, task.ticket);
+        self.queue.push(rank, task.ticket());
         if self.queue.keys.len() > MAX_RANKED {
             self.become_fair(rng);
         }
     }
 
     #[inline(always)]
-    fn pick(&mut self, _: Step, rng: &mut Rng) -> Option<Ticket> {
+    pub fn pick(&mut self, rng: &mut Rng) -> Option<Ticket> {
         if !self.is_fair {
             self.busy_picks += 1;
             if self.busy_picks > self.patience {
@@ -199,13 +198,13 @@ impl Strategy for Ranked {
     }
 
     #[inline(always)]
-    fn preempt(&mut self, mut task: Runnable, rng: &mut Rng) -> bool {
-        if task.moment == Moment::Retrying {
+    pub fn preempt(&mut self, task: &Task, mut moment: Moment, rng: &mut Rng) -> bool {
+        if moment == Moment::Retrying {
             // To pre-empt a poll that has done nothing yet is the same as to have picked another task.
             if rng.bits(3) != 0 {
                 return false;
             }
-            task.moment = Moment::Silent;
+            moment = Moment::Silent;
         }
         if self.is_fair {
             return self.fair.preempts(rng);
@@ -214,7 +213,7 @@ impl Strategy for Ranked {
         let Some(first) = self.queue.first_rank() else {
             return false;
         };
-        let rank = self.ranking.rank(task, rng);
+        let rank = self.ranking.rank(task.runnable(moment), rng);
         if rank > first {
             self.preempted = Some(rank);
         } else {

@@ -2,7 +2,7 @@
 
 use super::habits::{Habits, Release};
 use super::rng::scramble;
-use super::{Lengths, Moment, Rng, Runnable};
+use super::{Lengths, Moment, Rng, Runnable, Ticket};
 use crate::world::Site;
 
 pub(super) const RANK_BITS: u32 = 38;
@@ -54,6 +54,15 @@ fn wins(luck: u16, sixty_fourths: u16, repeats: u64, offset: u64) -> bool {
     luck as u64 * (repeats + offset) < (sixty_fourths as u64 * offset) << 10
 }
 
+/// The rank at which the round after that of `clock` begins.
+#[inline(always)]
+fn next_round(clock: u64, habits: &Habits) -> u64 {
+    match habits.in_rounds {
+        true => (clock / ROUND + 1).min(HELD / ROUND - 1) * ROUND,
+        false => 0,
+    }
+}
+
 impl Ranking {
     pub fn new(habits: Habits, lengths: Option<Lengths>, rng: &mut Rng) -> Ranking {
         Ranking {
@@ -102,8 +111,8 @@ impl Ranking {
 
     /// Called for a new task, which may be ranked much later or never.
     #[inline(always)]
-    pub fn forget(&mut self, task: Runnable) {
-        if let Some(known) = self.known.get_mut(task.ticket.0 as usize) {
+    pub fn forget(&mut self, task: Ticket) {
+        if let Some(known) = self.known.get_mut(task.0 as usize) {
             known.role = 0;
         }
     }
@@ -117,7 +126,7 @@ impl Ranking {
             true => scramble(self.salt, role.into()) as u16,
             false => rng.next_u16(),
         };
-        let rank = self.next_round() | priority as u64;
+        let rank = next_round(self.clock, &self.habits) | priority as u64;
         self.known[slot] = Known {
             rank,
             priority,
@@ -142,19 +151,15 @@ impl Ranking {
     }
 
     #[inline(always)]
-    fn next_round(&self) -> u64 {
-        let round = (self.clock / ROUND + 1).min(HELD / ROUND - 1);
-        round * ROUND * self.habits.in_rounds as u64
-    }
-
     fn rank_known(&mut self, slot: u32, moment: Moment, rng: &mut Rng) -> u64 {
-        let (habits, next_round) = (&self.habits, self.next_round());
+        let habits = &self.habits;
         let known = &mut self.known[slot as usize];
         if known.stretch != self.stretch as u8 {
             if !habits.by_role {
                 known.priority = rng.next_u16();
             }
-            (known.stretch, known.rank) = (self.stretch as u8, next_round | known.priority as u64);
+            known.stretch = self.stretch as u8;
+            known.rank = next_round(self.clock, habits) | known.priority as u64;
             if known.era != self.era as u8 {
                 (known.era, known.steps) = (self.era as u8, [0; 3]);
             }
@@ -189,7 +194,7 @@ impl Ranking {
                     false => rng.next_u16(),
                 };
             }
-            known.rank = next_round | known.priority as u64;
+            known.rank = next_round(self.clock, habits) | known.priority as u64;
         }
         known.rank
     }

@@ -160,7 +160,7 @@ fn block_thread_for(what: &'static str, address: Option<usize>, deadline: Option
         world.groups.parked_tasks += parks;
         task.wait = Some(Wait { what, site: None });
         task.state = State::Held;
-        let at = deadline.map(|deadline| world.node().clock.when(deadline));
+        let at = deadline.map(|deadline| world.world_time_of(deadline));
         // A yield takes effect without the clock, which stands still once the run is ending.
         let timer = at
             .filter(|&at| at > world.now)

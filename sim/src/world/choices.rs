@@ -2,6 +2,7 @@
 
 use super::tasks::NONE;
 use super::{Phase, World};
+use crate::report::EventKind;
 use crate::report::hash::mix;
 use crate::search::{Rng, Script, Step, Temper};
 
@@ -48,31 +49,26 @@ impl World {
         if max == 0 || self.phase != Phase::Running {
             return 0;
         }
-        let (at, index) = match self.tasks.get_mut(self.current as usize) {
-            Some(task) => {
-                task.draws = task.draws.wrapping_add(1);
-                (
-                    Step {
-                        task: task.identity,
-                        step: task.point,
-                    },
-                    task.draws,
-                )
-            }
-            None => {
-                self.chooser.world_draws += 1;
-                (
-                    Step {
-                        task: 0,
-                        step: self.chooser.world_draws,
-                    },
-                    0,
-                )
-            }
+        let value = if self.chooser.script.is_some() || self.recorder.keeps_deviations() {
+            let (at, index) = self.next_draw_key();
+            self.draw_at(at, index, max, sample)
+        } else {
+            sample(self).min(max)
         };
-        let value = self.draw_at(at, index, max, sample);
         self.recorder.mix(value);
         value
+    }
+
+    /// Where a script has the next draw. A run that neither reads nor writes one need not count.
+    #[cold]
+    fn next_draw_key(&mut self) -> (Step, u32) {
+        if let Some(task) = self.current_task() {
+            task.draws = task.draws.wrapping_add(1);
+            return (task.step(), task.draws);
+        }
+        self.chooser.world_draws += 1;
+        let step = self.chooser.world_draws;
+        (Step { task: 0, step }, 0)
     }
 
     /// A draw under a key of the caller's, which renumbers no other. The fingerprint is the caller's too.
@@ -134,12 +130,16 @@ impl World {
             temper.shift(calm, branches, rng)
         });
         let first = (calm + shift).checked_sub(branches).unwrap_or(calm + shift);
-        if shift != 0 {
-            let branch = first + 1;
-            self.trace_order_draw(format_args!(
-                "looked first at branch {branch} of {branches}"
-            ));
+        if self.recorder.wants(EventKind::Choice) && shift != 0 {
+            self.trace_branch(first + 1, branches);
         }
         first
+    }
+
+    #[cold]
+    fn trace_branch(&mut self, branch: u64, branches: u64) {
+        self.trace_order_draw(format_args!(
+            "looked first at branch {branch} of {branches}"
+        ));
     }
 }

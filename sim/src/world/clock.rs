@@ -1,5 +1,6 @@
 //! When virtual time moves: to the next timer when every task is blocked, and during a busy-wait.
 
+use std::hint::select_unpredictable;
 use std::time::Duration;
 
 use super::World;
@@ -90,7 +91,7 @@ impl World {
         {
             self.charge_step(counts);
         }
-        self.busy.readings *= !counts as u64;
+        self.busy.readings = select_unpredictable(counts, 0, self.busy.readings);
     }
 
     #[inline(never)]

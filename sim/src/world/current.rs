@@ -63,11 +63,18 @@ pub(crate) fn try_with<R>(f: impl FnOnce(&mut World) -> R) -> Option<R> {
             FREE.with(|free| free.set(self.0));
         }
     }
-    let in_use = InUse(FREE.with(|free| free.replace(ptr::null_mut())));
+    #[inline(always)]
+    fn lend<R, F: FnOnce(&mut World) -> R>(world: &mut World, pointer: *mut World, f: F) -> R {
+        FREE.with(|free| free.set(ptr::null_mut()));
+        let _in_use = InUse(pointer);
+        f(world)
+    }
+    let pointer = FREE.with(Cell::get);
     // SAFETY: the pointer is null or was set by `enter`, which borrows the world until it resets
-    // the pointer. It has been taken out, so no other reference is made meanwhile.
-    let world = unsafe { in_use.0.as_mut() }?;
-    Some(f(world))
+    // the pointer. It is taken out at once, so no other reference is made meanwhile.
+    let world = unsafe { pointer.as_mut() }?;
+    let lend: fn(&mut World, *mut World, _) -> R = lend;
+    Some(lend(world, pointer, f))
 }
 
 /// Calls `f` with the world. `what` names the caller for the panic when there is none.

@@ -13,10 +13,12 @@ impl World {
     #[cold]
     pub(super) fn record_turn(&mut self, slot: u32) {
         self.record_hold(slot, Some(self.last));
+        let place = self.tasks[slot as usize].ready_order;
+        self.order.latest_picked = self.order.latest_picked.max(place);
         self.order.picks += 1;
         let kind = OpeningKind::Turn {
             after: self.last,
-            place: self.tasks[slot as usize].ready_order,
+            place,
             contested: self.order.others_ready(),
         };
         self.record_opening(slot, self.tasks[slot as usize].step(), kind);

@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::task::{Context, Poll};
 
 use super::current::engine;
-use super::fiber::{self, Switch};
+use super::fiber;
 use super::schedule::Next;
 use super::tasks::BoxedBody;
 use super::timers::Target;
@@ -31,14 +31,12 @@ pub(crate) fn run(mut world: World, start: impl FnOnce()) -> Verdict {
     })
 }
 
-/// Takes steps until another fiber has to take over, or the run is over.
-#[inline(never)]
-pub(super) fn run_loop() -> Switch {
+/// Takes steps until the run is over.
+pub(super) fn run_loop() {
     let mut next = take_steps(None, false);
     loop {
         next = match next {
-            Next::Resume => return Switch::Resume,
-            Next::Finish => return Switch::Finish,
+            Next::Finish => return,
             Next::PollElsewhere | Next::CancelElsewhere => {
                 isolation::WORKERS.run(|_| take_steps(Some(next), true))
             }
@@ -47,7 +45,7 @@ pub(super) fn run_loop() -> Switch {
     }
 }
 
-/// Takes steps, and returns the first that needs another fiber or other thread-locals.
+/// Takes steps, and returns the first that needs other thread-locals.
 #[inline(never)]
 fn take_steps(mut first: Option<Next>, is_elsewhere: bool) -> Next {
     loop {
@@ -71,6 +69,11 @@ fn take_steps(mut first: Option<Next>, is_elsewhere: bool) -> Next {
             }
             (Next::Fire, _) | (Next::Check, false) => {
                 fire(engine(|world| world.firing.take()).expect("a target was left"))
+            }
+            (Next::Resume, false) => {
+                if !fiber::stand_by() {
+                    return Next::Finish;
+                }
             }
             _ => return next,
         }

@@ -22,15 +22,14 @@ use crate::search::Moment;
 
 /// Why a fiber hands control back.
 #[derive(Clone, Copy)]
-pub(super) enum Switch {
+enum Switch {
     /// The current task stopped in mid-poll, and keeps this fiber.
     Suspend,
     /// The loop picked a suspended task, whose fiber is to take over.
     Resume,
     /// The same, from the waiting task in this slot, which keeps this fiber.
     HandUp(u32),
-    Finish,
-    /// The same, from a task that will now wait for good.
+    /// The run is over, says a task that will now wait for good.
     Abandon,
 }
 
@@ -61,19 +60,12 @@ impl Default for Fibers {
 
 #[cold]
 fn new_fiber() -> Box<Fiber> {
-    let coroutine = Coroutine::with_stack(
-        isolation::take_stack(),
-        |yielder: &FiberYielder, mut go_on| {
-            while go_on {
-                engine(|world| world.fibers.yielder = yielder);
-                let switch = panic::catch_unwind(executor::run_loop).unwrap_or_else(|payload| {
-                    engine(|world| world.fibers.panic = Some(payload));
-                    Switch::Finish
-                });
-                go_on = yielder.suspend(switch);
-            }
-        },
-    );
+    let coroutine = Coroutine::with_stack(isolation::take_stack(), |yielder: &FiberYielder, _| {
+        engine(|world| world.fibers.yielder = yielder);
+        if let Err(payload) = panic::catch_unwind(executor::run_loop) {
+            engine(|world| world.fibers.panic = Some(payload));
+        }
+    });
     Box::new(Fiber(ManuallyDrop::new(coroutine)))
 }
 
@@ -82,12 +74,27 @@ pub(super) fn run_to_end() {
     drive(NONE);
     let Fibers { idle, panic, .. } = engine(|world| mem::take(&mut world.fibers));
     for mut fiber in idle {
-        fiber.0.resume(false);
+        if !fiber.0.done() {
+            fiber.0.resume(false);
+        }
         isolation::return_stack(ManuallyDrop::into_inner(fiber.0).into_stack());
     }
     if let Some(payload) = panic {
         panic::resume_unwind(payload);
     }
+}
+
+/// Leaves the loop to the fiber of the suspended task that it has picked. Returns once this fiber
+/// is needed for the loop again, or with `false` at the end of the run.
+#[inline(always)]
+pub(super) fn stand_by() -> bool {
+    let yielder = engine(|world| world.fibers.yielder);
+    // SAFETY: as in `suspend`.
+    let is_needed = unsafe { &*yielder }.suspend(Switch::Resume);
+    if is_needed {
+        engine(|world| world.fibers.yielder = yielder);
+    }
+    is_needed
 }
 
 /// Runs other fibers until the task in the slot `own` is picked. Returns early with what to tell the
@@ -97,31 +104,42 @@ fn drive(own: u32) -> Option<Switch> {
     let take_idle = || engine(|world| world.fibers.idle.pop()).unwrap_or_else(new_fiber);
     let mut running = take_idle();
     loop {
-        let CoroutineResult::Yield(switch) = running.0.resume(true) else {
-            unreachable!("a fiber ends only when it is told to");
-        };
-        let picked = engine(|world| {
-            match switch {
-                Switch::Suspend => world.tasks[world.current as usize].fiber = Some(running),
-                Switch::HandUp(slot) => world.tasks[slot as usize].fiber = Some(running),
-                Switch::Resume | Switch::Finish => world.fibers.idle.push(running),
-                Switch::Abandon => drop(running),
+        let picked = match running.0.resume(true) {
+            CoroutineResult::Yield(Switch::Resume) => engine(|world| {
+                world.fibers.idle.push(running);
+                world.current
+            }),
+            CoroutineResult::Yield(Switch::Suspend) => {
+                engine(|world| world.keep_fiber(world.current, running));
+                running = take_idle();
+                continue;
             }
-            world.current
-        });
-        running = match switch {
-            Switch::Suspend => take_idle(),
-            Switch::Finish | Switch::Abandon => return Some(Switch::Abandon),
-            _ if picked == own => return None,
-            _ => match engine(|world| world.tasks[picked as usize].fiber.take()) {
-                Some(fiber) => fiber,
-                None => return Some(Switch::HandUp(own)),
-            },
+            CoroutineResult::Yield(Switch::HandUp(slot)) => engine(|world| {
+                world.keep_fiber(slot, running);
+                world.current
+            }),
+            CoroutineResult::Yield(Switch::Abandon) => return Some(Switch::Abandon),
+            CoroutineResult::Return(()) => {
+                engine(|world| world.fibers.idle.push(running));
+                return Some(Switch::Abandon);
+            }
+        };
+        if picked == own {
+            return None;
+        }
+        running = match engine(|world| world.tasks[picked as usize].fiber.take()) {
+            Some(fiber) => fiber,
+            None => return Some(Switch::HandUp(own)),
         };
     }
 }
 
 impl World {
+    #[inline(always)]
+    fn keep_fiber(&mut self, slot: u32, fiber: Box<Fiber>) {
+        self.tasks[slot as usize].fiber = Some(fiber);
+    }
+
     /// Whether the code that is running belongs to a task.
     pub fn can_suspend(&self) -> bool {
         !self.fibers.yielder.is_null() && self.tasks.contains(self.current as usize)
@@ -132,7 +150,7 @@ impl World {
 /// moved it out of the state `Running`.
 #[inline(always)]
 pub(crate) fn suspend(why: Suspension) {
-    let (own, yielder, wrapper, budget) = engine(|world| {
+    let (own, yielder, wrapper, budget, crowd) = engine(|world| {
         assert!(!world.fibers.yielder.is_null(), "only a task can wait");
         let task = &mut world.tasks[world.current as usize];
         debug_assert!(task.state != State::Running);
@@ -146,6 +164,7 @@ pub(crate) fn suspend(why: Suspension) {
             world.fibers.yielder,
             world.suspension_wrapper,
             world.budget,
+            world.groups.interrupted > 1,
         )
     });
     // SAFETY: the pointer was stored by the fiber that is running, when it started or last
@@ -154,7 +173,11 @@ pub(crate) fn suspend(why: Suspension) {
     let has_spans = why == Suspension::Interrupted && logs::has_spans();
     if has_spans || wrapper.is_some() || isolation::has_own_thread_locals() {
         switch_with_state(yielder, wrapper, has_spans);
-    } else if let Some(switch) = drive(own) {
+    } else if let Some(switch) = if crowd && why == Suspension::Interrupted {
+        Some(Switch::Suspend)
+    } else {
+        drive(own)
+    } {
         yielder.suspend(switch);
     }
     engine(|world| {

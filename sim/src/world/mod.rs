@@ -109,6 +109,8 @@ pub(crate) struct World {
     pub checks: checks::Checks,
     pub groups: groups::Groups,
     pub nodes: Vec<nodes::NodeState>,
+    /// Some node was given a drift or a tick. Until then every clock is the world's.
+    has_inexact_clocks: bool,
     pub futexes: blocking::Futexes,
     pub panics: panics::Panics,
     pub ending: ending::Ending,
@@ -161,6 +163,7 @@ impl World {
             checks: Default::default(),
             groups: Default::default(),
             nodes: Vec::new(),
+            has_inexact_clocks: false,
             futexes: Default::default(),
             panics: Default::default(),
             ending: Default::default(),

@@ -27,12 +27,11 @@ pub(crate) struct NodeClock {
     /// A moment by the world's clock and by this one, from which the drift counts.
     anchor: (u64, u64),
     drift_ppm: i32,
-    pub tick: u64,
+    tick: u64,
     pub wall_offset: i64,
 }
 
 impl NodeClock {
-    #[inline(always)]
     fn is_exact(&self) -> bool {
         self.drift_ppm == 0 && self.tick == 0 && self.anchor.0 == self.anchor.1
     }
@@ -45,13 +44,12 @@ impl NodeClock {
         self.anchor.1 + ((now - self.anchor.0) as u128 * self.rate() / MILLION) as u64
     }
 
-    pub fn set_drift(&mut self, now: u64, drift_ppm: i32) {
+    fn set_drift(&mut self, now: u64, drift_ppm: i32) {
         self.anchor = (now, self.smooth(now));
         self.drift_ppm = drift_ppm;
     }
 
-    #[inline(always)]
-    pub fn read(&self, now: u64) -> u64 {
+    fn read(&self, now: u64) -> u64 {
         if self.is_exact() {
             return now;
         }
@@ -60,11 +58,7 @@ impl NodeClock {
     }
 
     /// The world's time at which this clock first reads `reading` or more.
-    #[inline(always)]
-    pub fn when(&self, reading: u64) -> u64 {
-        if reading > i64::MAX as u64 {
-            return NEVER;
-        }
+    fn when(&self, reading: u64) -> u64 {
         if self.is_exact() {
             return reading;
         }
@@ -124,6 +118,31 @@ impl World {
     /// The current node's monotonic clock.
     #[inline(always)]
     pub fn local_now(&self) -> u64 {
-        self.node().clock.read(self.now)
+        match self.has_inexact_clocks {
+            true => self.node().clock.read(self.now),
+            false => self.now,
+        }
+    }
+
+    /// The world's time at which the current node's clock first reads `reading` or more.
+    #[inline(always)]
+    pub fn world_time_of(&self, reading: u64) -> u64 {
+        if reading > i64::MAX as u64 {
+            NEVER
+        } else if self.has_inexact_clocks {
+            self.node().clock.when(reading)
+        } else {
+            reading
+        }
+    }
+
+    pub fn set_clock_drift(&mut self, node: u32, ppm: i32) {
+        self.has_inexact_clocks = true;
+        self.nodes[node as usize].clock.set_drift(self.now, ppm);
+    }
+
+    pub fn set_clock_tick(&mut self, node: u32, tick: u64) {
+        self.has_inexact_clocks = true;
+        self.nodes[node as usize].clock.tick = tick.min(i64::MAX as u64);
     }
 }

@@ -42,8 +42,8 @@ pub(crate) enum Next {
 pub(crate) struct WakeOrder {
     pub(super) issued: u64,
     /// The latest-woken task to have been picked. Any that woke before it and still waits was overtaken.
+    /// This and the next are kept only while deviations are recorded.
     pub(super) latest_picked: u64,
-    /// Counted only while deviations are recorded.
     pub(super) picks: u64,
     orphans: u64,
     /// Wake-ups that wait until no task is ready, or until the step `deferred_until`.
@@ -90,8 +90,7 @@ impl World {
         }
         task.ready_order = self.order.issued;
         task.ready_since = self.steps;
-        self.strategy
-            .wake(task.runnable(moment), &mut self.chooser.rng);
+        self.strategy.wake(task, moment, &mut self.chooser.rng);
     }
 
     pub fn defer(&mut self, target: Target) {
@@ -178,7 +177,7 @@ impl World {
             task.state == State::Ready || task.state == State::Gone,
             "the strategy picked a task that it was not given"
         );
-        self.order.latest_picked = self.order.latest_picked.max(task.ready_order);
+
         self.recorder.mix(task.identity);
         self.last = task.pass_point();
         if task.state == State::Gone {
@@ -282,15 +281,13 @@ impl World {
         let slot = self.current;
         // What follows is an operation on something shared, whenever the task goes on.
         let moment = std::mem::replace(&mut self.moment, Moment::Acted);
-        let allowed = self
-            .tasks
-            .get(slot as usize)
-            .is_some_and(|task| task.preemptible);
-        if !allowed || self.stop || self.groups.interrupted >= MAX_INTERRUPTED {
+        let Some(task) = self.tasks.get_mut(slot as usize) else {
+            return false;
+        };
+        if !task.preemptible || self.stop || self.groups.interrupted >= MAX_INTERRUPTED {
             return false;
         }
-        let runnable = self.tasks[slot as usize].runnable(moment);
-        let preempted = self.strategy.preempt(runnable, &mut self.chooser.rng);
+        let preempted = self.strategy.preempt(task, moment, &mut self.chooser.rng);
         if self.recorder.keeps_deviations() {
             self.record_await(slot, preempted);
         }

@@ -127,12 +127,17 @@ impl Task {
     }
 
     #[inline(always)]
+    pub fn ticket(&self) -> Ticket {
+        Ticket(self.handle.slot())
+    }
+
+    #[inline(always)]
     pub fn runnable(&self, moment: Moment) -> Runnable {
         Runnable {
             at: self.step(),
             site: self.site,
             moment,
-            ticket: Ticket(self.handle.slot()),
+            ticket: self.ticket(),
         }
     }
 }

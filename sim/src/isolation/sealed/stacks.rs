@@ -10,17 +10,23 @@ use crate::isolation::STACK_SIZE;
 
 const BASE: usize = 0x3000_0000_0000;
 const GUARD: usize = 16 * PAGE;
-const SPAN: usize = GUARD + STACK_SIZE;
+const SPAN: usize = GUARD + STACK_SIZE + PAGE;
+/// Each stack begins this much further into its top page than the one before. Otherwise the frames
+/// of all suspended tasks would compete for the same few lines of the processor's cache.
+const STAGGER: usize = 23 * 64;
 
 /// A stack and the guard below it, by its lowest address. It is never unmapped.
 pub(crate) struct Stack(usize);
 
-// SAFETY: the range is mapped for good, page-aligned, and begins with a guard.
+// SAFETY: the range is mapped for good, aligned to a cache line, and begins with a guard.
 unsafe impl corosensei::stack::Stack for Stack {
+    #[inline]
     fn base(&self) -> StackPointer {
-        self.limit().saturating_add(SPAN)
+        self.limit()
+            .saturating_add(SPAN - self.0 / PAGE * STAGGER % PAGE)
     }
 
+    #[inline]
     fn limit(&self) -> StackPointer {
         StackPointer::new(self.0).expect("nothing is mapped at zero")
     }

@@ -16,6 +16,7 @@ use super::builder::Config;
 use super::context::{self, EnterGuard, OnExit, Scope, Thread};
 use super::threads::Threads;
 use crate::task::JoinHandle;
+use crate::time::sleep::Ticks;
 
 /// A reference to a runtime, through which tasks are started on it.
 #[derive(Clone)]
@@ -27,7 +28,7 @@ pub(crate) struct Shared {
     /// The ambient runtime has none: its tasks go wherever `dejasim::spawn` puts them.
     pub groups: Option<Groups>,
     /// Timers fire on whole milliseconds from here.
-    pub started: dejasim::time::Instant,
+    pub ticks: Ticks,
     pub paused: AtomicBool,
     /// How many calls of `block_on` are running the tasks of a current-thread runtime.
     pub drivers: AtomicUsize,
@@ -78,7 +79,7 @@ impl Handle {
         Handle(Arc::new(Shared {
             id: Id::next(),
             groups,
-            started: dejasim::time::Instant::now(),
+            ticks: Ticks::from_now(),
             paused: AtomicBool::new(config.start_paused),
             drivers: AtomicUsize::new(0),
             threads: Threads::of(&config),

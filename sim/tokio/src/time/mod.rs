@@ -4,7 +4,7 @@ pub mod error;
 mod instant;
 mod interval;
 mod pause;
-mod sleep;
+pub(crate) mod sleep;
 mod timeout;
 
 #[doc(no_inline)]

@@ -19,7 +19,7 @@ const TICK_NANOS: u64 = 1_000_000;
 
 /// The moments at which a runtime's timers can fire: each millisecond from its start.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Ticks {
+pub(crate) struct Ticks {
     phase: u64,
 }
 
@@ -28,14 +28,18 @@ impl Ticks {
     #[inline(always)]
     #[track_caller]
     pub fn current() -> Ticks {
-        let clock = context::with_runtime(|runtime| (runtime.0.config.time, runtime.0.started));
-        let (enabled, started) = context::or_missing(clock);
+        let clock = context::with_runtime(|runtime| (runtime.0.config.time, runtime.0.ticks));
+        let (enabled, ticks) = context::or_missing(clock);
         assert!(
             enabled,
             "A Tokio 1.x context was found, but timers are disabled. Call `enable_time` on the runtime builder to enable timers."
         );
+        ticks
+    }
+
+    pub fn from_now() -> Ticks {
         Ticks {
-            phase: started.as_nanos() % TICK_NANOS,
+            phase: SimInstant::now().as_nanos() % TICK_NANOS,
         }
     }
 
