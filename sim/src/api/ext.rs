@@ -229,7 +229,10 @@ pub fn expect_use<T>(first: &T, second: Option<&T>) {
 /// The poll's budget, which is 128 when a poll begins. `None` outside a simulation.
 #[inline(always)]
 pub fn with_budget<R>(f: impl FnOnce(&mut u32) -> R) -> Option<R> {
-    current::try_with(|world| f(&mut world.budget))
+    let mut budget = current::budget()?;
+    let result = f(&mut budget);
+    current::set_budget(budget);
+    Some(result)
 }
 
 /// Runs a future to its end from synchronous code in a task or a blocking job. Other tasks run

@@ -108,7 +108,7 @@ impl fmt::Debug for Instant {
 }
 
 /// Waits for `duration`.
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub fn sleep(duration: Duration) -> Sleep {
     let site = Location::caller();

@@ -139,7 +139,7 @@ pub struct SleepSpan(u64);
 
 impl SleepSpan {
     /// Notes a sleep of `length` in the trace, and returns its deadline too.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn begin(length: Duration, site: Site) -> (SleepSpan, Instant) {
         current::with("sleep", |world| {

@@ -59,7 +59,7 @@ impl Temper {
     }
 
     /// How many places after the calm branch the one is that a select looks at first.
-    #[inline]
+    #[inline(always)]
     pub fn shift(&self, calm: u64, branches: u64, rng: &mut Rng) -> u64 {
         match self.favourite {
             _ if self.is_calm => 0,

@@ -44,14 +44,13 @@ impl Chooser {
 
 impl World {
     /// Draws a number up to and including `max`. Zero is the calm answer, and smaller is simpler.
-    #[inline]
+    #[inline(always)]
     pub fn draw(&mut self, max: u64, sample: impl FnOnce(&mut World) -> u64) -> u64 {
         if max == 0 || self.phase != Phase::Running {
             return 0;
         }
         let value = if self.chooser.script.is_some() || self.recorder.keeps_deviations() {
-            let (at, index) = self.next_draw_key();
-            self.draw_at(at, index, max, sample)
+            self.draw_by_key(max, sample)
         } else {
             sample(self).min(max)
         };
@@ -59,16 +58,21 @@ impl World {
         value
     }
 
-    /// Where a script has the next draw. A run that neither reads nor writes one need not count.
-    #[cold]
-    fn next_draw_key(&mut self) -> (Step, u32) {
-        if let Some(task) = self.current_task() {
-            task.draws = task.draws.wrapping_add(1);
-            return (task.step(), task.draws);
-        }
-        self.chooser.world_draws += 1;
-        let step = self.chooser.world_draws;
-        (Step { task: 0, step }, 0)
+    /// A run that neither reads nor writes a script need not count its draws.
+    #[inline(never)]
+    fn draw_by_key(&mut self, max: u64, sample: impl FnOnce(&mut World) -> u64) -> u64 {
+        let (at, index) = match self.current_task() {
+            Some(task) => {
+                task.draws = task.draws.wrapping_add(1);
+                (task.step(), task.draws)
+            }
+            None => {
+                self.chooser.world_draws += 1;
+                let step = self.chooser.world_draws;
+                (Step { task: 0, step }, 0)
+            }
+        };
+        self.draw_at(at, index, max, sample)
     }
 
     /// A draw under a key of the caller's, which renumbers no other. The fingerprint is the caller's too.
@@ -125,10 +129,14 @@ impl World {
         } else {
             0
         };
-        let shift = self.draw(branches - 1, |world| {
-            let Chooser { temper, rng, .. } = &mut world.chooser;
-            temper.shift(calm, branches, rng)
-        });
+        let shift = self.draw(
+            branches - 1,
+            #[inline(always)]
+            |world| {
+                let Chooser { temper, rng, .. } = &mut world.chooser;
+                temper.shift(calm, branches, rng)
+            },
+        );
         let first = (calm + shift).checked_sub(branches).unwrap_or(calm + shift);
         if self.recorder.wants(EventKind::Choice) && shift != 0 {
             self.trace_branch(first + 1, branches);

@@ -63,18 +63,27 @@ pub(crate) fn try_with<R>(f: impl FnOnce(&mut World) -> R) -> Option<R> {
             FREE.with(|free| free.set(self.0));
         }
     }
-    #[inline(always)]
-    fn lend<R, F: FnOnce(&mut World) -> R>(world: &mut World, pointer: *mut World, f: F) -> R {
-        FREE.with(|free| free.set(ptr::null_mut()));
-        let _in_use = InUse(pointer);
-        f(world)
-    }
-    let pointer = FREE.with(Cell::get);
+    let in_use = InUse(FREE.with(|free| free.replace(ptr::null_mut())));
     // SAFETY: the pointer is null or was set by `enter`, which borrows the world until it resets
-    // the pointer. It is taken out at once, so no other reference is made meanwhile.
-    let world = unsafe { pointer.as_mut() }?;
-    let lend: fn(&mut World, *mut World, _) -> R = lend;
-    Some(lend(world, pointer, f))
+    // the pointer. It has been taken out, so no other reference is made meanwhile.
+    let world = unsafe { in_use.0.as_mut() }?;
+    Some(f(world))
+}
+
+/// The running poll's budget. Every channel operation reads and writes it, and no other code runs
+/// meanwhile, so the world is not taken out for it.
+#[inline(always)]
+pub(crate) fn budget() -> Option<u32> {
+    // SAFETY: as in `try_with`. The reference ends here.
+    Some(unsafe { FREE.with(Cell::get).as_ref() }?.budget)
+}
+
+#[inline(always)]
+pub(crate) fn set_budget(budget: u32) {
+    // SAFETY: the same.
+    if let Some(world) = unsafe { FREE.with(Cell::get).as_mut() } {
+        world.budget = budget;
+    }
 }
 
 /// Calls `f` with the world. `what` names the caller for the panic when there is none.

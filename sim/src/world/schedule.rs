@@ -82,7 +82,7 @@ impl World {
     }
 
     #[inline(always)]
-    fn enqueue(&mut self, slot: u32, moment: Moment) {
+    pub(super) fn enqueue(&mut self, slot: u32, moment: Moment) {
         self.order.issued += 1;
         let task = &mut self.tasks[slot as usize];
         if task.state != State::Gone {
@@ -185,6 +185,15 @@ impl World {
             return None;
         }
         self.current = slot;
+        if self.groups.any_closed() || self.stalls.enabled() || self.recorder.wants(EventKind::Run)
+        {
+            return self.run_unless_held(slot);
+        }
+        Some(self.run_untraced(slot))
+    }
+
+    #[inline(never)]
+    fn run_unless_held(&mut self, slot: u32) -> Option<Next> {
         if self.phase == Phase::Running && (self.groups.any_closed() || self.stalls.enabled()) {
             if self.hold_if_gated(slot) || self.stall(slot) {
                 return None;
@@ -208,11 +217,13 @@ impl World {
     }
 
     /// Hands a task to the executor.
-    #[inline(always)]
     pub(super) fn run(&mut self, slot: u32) -> Next {
-        if self.recorder.wants(EventKind::Run) {
-            self.trace_plain(EventKind::Run);
-        }
+        self.trace_plain(EventKind::Run);
+        self.run_untraced(slot)
+    }
+
+    #[inline(always)]
+    fn run_untraced(&mut self, slot: u32) -> Next {
         let task = &mut self.tasks[slot as usize];
         task.state = State::Running;
         self.moment = task.moment;
@@ -288,6 +299,10 @@ impl World {
             return false;
         }
         let preempted = self.strategy.preempt(task, moment, &mut self.chooser.rng);
+        if !preempted && !self.recorder.keeps_deviations() && !self.stalls.enabled() {
+            self.last.step = task.pass_point().step;
+            return false;
+        }
         if self.recorder.keeps_deviations() {
             self.record_await(slot, preempted);
         }
@@ -300,7 +315,6 @@ impl World {
             return true;
         }
         self.last.step = self.tasks[slot as usize].pass_point().step;
-
         self.stalls.enabled() && self.stall(slot)
     }
 }

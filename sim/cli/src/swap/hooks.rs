@@ -34,6 +34,8 @@ const INLINED: &[(&str, &str)] = &[
     ("sync/batch_semaphore.rs", "fn new(semaphore"),
     ("sync/batch_semaphore.rs", "fn drop("),
     ("sync/mpsc/bounded.rs", "fn add_permit("),
+    ("sync/mpsc/list.rs", "pub(crate) fn pop("),
+    ("macros/support.rs", "pub fn thread_rng_n("),
     ("sync/task/atomic_waker.rs", "pub(crate) fn "),
 ];
 

@@ -16,6 +16,8 @@ use crate::task::coop;
 /// that a hang behind it is reported.
 const LONGEST_PAUSED_SLEEP: Duration = Duration::from_secs(30 * 365 * 86_400);
 const TICK_NANOS: u64 = 1_000_000;
+/// A whole number of ticks that is past any time that can come.
+const FAR_TICK: u64 = (i64::MAX as u64).next_multiple_of(TICK_NANOS);
 
 /// The moments at which a runtime's timers can fire: each millisecond from its start.
 #[derive(Clone, Copy, Debug)]
@@ -47,13 +49,13 @@ impl Ticks {
     #[inline]
     pub fn round_up(self, deadline: SimInstant) -> SimInstant {
         let deadline = deadline.as_nanos();
-        let short = (self.phase + TICK_NANOS - deadline % TICK_NANOS) % TICK_NANOS;
+        let short = (FAR_TICK + self.phase).saturating_sub(deadline) % TICK_NANOS;
         SimInstant::from_nanos(deadline.saturating_add(short))
     }
 }
 
 /// Waits for `duration`.
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub fn sleep(duration: Duration) -> Sleep {
     let (ticks, site) = (Ticks::current(), Location::caller());
