@@ -169,7 +169,7 @@ pub fn set_preemptible(preemptible: bool) -> bool {
     let swap = |task: &mut crate::world::tasks::Task| {
         std::mem::replace(&mut task.preemptible, preemptible)
     };
-    current::try_with(|world| world.current_task().map(swap))
+    current::try_with(|world| world.tasks.running_mut().map(swap))
         .flatten()
         .unwrap_or(false)
 }
@@ -247,7 +247,8 @@ pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
 pub fn waiting_for(what: &'static str, site: Option<Site>) {
     current::try_with(|world| {
         world
-            .current_task()
+            .tasks
+            .running_mut()
             .map(|task| task.wait = Some(Wait { what, site }))
     });
 }
@@ -268,13 +269,13 @@ pub fn world_local<T: Default + 'static>() -> Option<Rc<T>> {
 /// The running task's state, which the tasks that it spawns inherit.
 #[inline]
 pub fn task_state() -> Option<Rc<dyn Any>> {
-    current::try_with(|world| world.current_task()?.layer_state.clone()).flatten()
+    current::try_with(|world| world.tasks.running_mut()?.layer_state.clone()).flatten()
 }
 
 /// Looks at the running task's state, if it has one.
 #[inline(always)]
 pub fn with_task_state<R>(look: impl FnOnce(&dyn Any) -> R) -> Option<R> {
-    current::try_with(|world| world.current_task()?.layer_state.as_deref().map(look)).flatten()
+    current::try_with(|world| world.tasks.running_mut()?.layer_state.as_deref().map(look)).flatten()
 }
 
 /// Replaces the running task's state, and returns the old one.
@@ -282,7 +283,8 @@ pub fn with_task_state<R>(look: impl FnOnce(&dyn Any) -> R) -> Option<R> {
 pub fn replace_task_state(mut state: Option<Rc<dyn Any>>) -> Option<Rc<dyn Any>> {
     current::try_with(|world| {
         world
-            .current_task()
+            .tasks
+            .running_mut()
             .map(|task| std::mem::swap(&mut task.layer_state, &mut state))
     });
     state

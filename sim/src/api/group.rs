@@ -20,7 +20,7 @@ impl Group {
     #[track_caller]
     pub fn current() -> Group {
         current::with("Group::current", |world| {
-            let index = world.current_task().map(|task| task.group);
+            let index = world.tasks.running_mut().map(|task| task.group);
             Group {
                 run_id: world.run_id,
                 index: index.unwrap_or(world.nodes[0].default_group),
@@ -35,7 +35,7 @@ impl Group {
         current::with("Group::outermost", |world| {
             let process = world
                 .task()
-                .and_then(|slot| world.groups.process_of(world.tasks[slot as usize].group));
+                .and_then(|slot| world.groups.process_of(world.tasks[slot].group));
             Group {
                 run_id: world.run_id,
                 index: process.unwrap_or(world.node().group),
@@ -142,7 +142,7 @@ impl Group {
     /// another ends, so it suits [`block_on`](super::ext::block_on). This looks at every task.
     pub fn poll_empty(self) -> Poll<()> {
         let waits = self.with(|world| {
-            let running = world.current_task()?.handle;
+            let running = world.tasks.running_mut()?.handle;
             let is_other = |(_, task): (_, &Task)| {
                 task.handle != running
                     && task.state != State::Gone
@@ -164,7 +164,8 @@ impl Group {
         self.with(|world| {
             let node = world.groups.node_of(self.index);
             world
-                .current_task()
+                .tasks
+                .running_mut()
                 .map(|task| (task.group, task.node) = (self.index, node))
         });
         left

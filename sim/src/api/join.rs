@@ -165,7 +165,8 @@ fn note_panic(payload: &Payload) {
 fn abandon_current_panic() {
     current::try_with(|world| {
         world
-            .current_task()
+            .tasks
+            .running_mut()
             .map(|task| task.number)
             .map(|task| world.abandon_panic(task))
     });
@@ -309,7 +310,7 @@ impl<T> Future for JoinHandle<T> {
                 what: "the end of a task",
                 site: Some(self.site),
             };
-            current::try_with(|world| world.current_task().map(|task| task.wait = Some(wait)));
+            current::try_with(|world| world.tasks.running_mut().map(|task| task.wait = Some(wait)));
             return Poll::Pending;
         }
         let finished = std::mem::replace(&mut *stage, Stage::Closed);

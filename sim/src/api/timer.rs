@@ -73,7 +73,7 @@ impl Timer {
             "a timer",
             #[inline(always)]
             |world| {
-                if let (Some(_), Some(task)) = (wait, world.current_task()) {
+                if let (Some(_), Some(task)) = (wait, world.tasks.running_mut()) {
                     task.wait = wait;
                 }
                 // A timer for `NEVER` is kept too, as `reset` may bring it forward.
@@ -177,7 +177,7 @@ impl SleepSpan {
     #[cold]
     fn note(&self, mut kind: EventKind, deadline: Instant) {
         current::try_with(|world| {
-            let is_cancelled = world.current_task().is_none_or(|task| task.cancelled);
+            let is_cancelled = world.tasks.running_mut().is_none_or(|task| task.cancelled);
             if kind == EventKind::TimeoutMet && (is_cancelled || std::thread::panicking()) {
                 kind = EventKind::TimeoutDropped;
             }

@@ -240,7 +240,8 @@ impl World {
     pub fn trace_plain(&mut self, kind: EventKind) {
         if self.recorder.wants(kind) {
             let site = self
-                .current_task()
+                .tasks
+                .running_mut()
                 .filter(|_| kind == EventKind::Run)
                 .map(|task| task.site);
             self.trace(kind, site, 0, 0, format_args!(""));
@@ -282,7 +283,7 @@ impl World {
         if !self.recorder.wants(kind) || self.steps < first || self.steps > last {
             return;
         }
-        let task = self.tasks.get(self.current as usize);
+        let task = self.tasks.running();
         let [number, identity, point, node] = task.map_or([0; 4], |task| {
             [task.number, task.identity, task.point, task.node as u64]
         });

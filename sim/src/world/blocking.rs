@@ -23,7 +23,8 @@ pub(crate) struct Futexes(BTreeMap<usize, VecDeque<(TaskRef, Option<TimerKey>)>>
 pub(crate) fn block_on<T>(mut future: Pin<&mut (impl Future<Output = T> + ?Sized)>) -> T {
     let mut waker = current::with("block_on", |world| {
         let task = world
-            .current_task()
+            .tasks
+            .running_mut()
             .expect("block_on was called outside a task");
         task.handle.waker(false)
     });
@@ -31,7 +32,7 @@ pub(crate) fn block_on<T>(mut future: Pin<&mut (impl Future<Output = T> + ?Sized
     struct WakeOuterPoll;
     impl Drop for WakeOuterPoll {
         fn drop(&mut self) {
-            current::try_with(|world| world.current_task().map(|task| task.woken = true));
+            current::try_with(|world| world.tasks.running_mut().map(|task| task.woken = true));
         }
     }
     let _wake_outer_poll = WakeOuterPoll;
@@ -40,11 +41,11 @@ pub(crate) fn block_on<T>(mut future: Pin<&mut (impl Future<Output = T> + ?Sized
             return output;
         }
         let ending = current::with("block_on", |world| {
-            let slot = world.current;
-            if world.tasks[slot as usize].woken || world.phase == Phase::Ending {
+            let slot = world.tasks.current();
+            if world.tasks.own().woken || world.phase == Phase::Ending {
                 world.give_way(slot);
             } else {
-                let task = &mut world.tasks[slot as usize];
+                let task = world.tasks.own();
                 (task.state, task.moment) = (State::Idle, Moment::Retrying);
                 world.trace_wait(slot);
             }
@@ -53,7 +54,7 @@ pub(crate) fn block_on<T>(mut future: Pin<&mut (impl Future<Output = T> + ?Sized
         suspend(Suspension::Parked);
         let phase;
         (waker, phase) = current::with("block_on", |world| {
-            let task = &mut world.tasks[world.current as usize];
+            let task = world.tasks.own();
             task.woken = false;
             (
                 task.handle.waker(world.phase == Phase::Probing),
@@ -106,7 +107,7 @@ pub(crate) fn fail_and_halt(failure: Failure) -> ! {
 fn halt() -> ! {
     loop {
         current::with("the simulator", |world| {
-            world.tasks[world.current as usize].state = State::Held
+            world.tasks.own().state = State::Held
         });
         suspend(Suspension::Halted);
     }
@@ -153,8 +154,8 @@ pub(crate) fn block_thread_on<T>(
 
 fn block_thread_for(what: &'static str, address: Option<usize>, deadline: Option<u64>) -> bool {
     let (handle, group, parks) = current::with("the simulator", |world| {
-        let slot = world.current;
-        let task = &mut world.tasks[slot as usize];
+        let slot = world.tasks.current();
+        let task = &mut world.tasks[slot];
         let (handle, group) = (task.handle, task.group);
         let parks = u32::from(address.is_some() && !task.is_job);
         world.groups.parked_tasks += parks;
@@ -183,7 +184,7 @@ fn block_thread_for(what: &'static str, address: Option<usize>, deadline: Option
     while current::with("the simulator", |world| world.phase == Phase::Probing) {
         ending::locate_wait();
         current::with("the simulator", |world| {
-            world.tasks[handle.slot() as usize].state = State::Held
+            world.tasks[handle.slot()].state = State::Held
         });
         suspend(Suspension::Blocked);
     }

@@ -1,6 +1,6 @@
 //! The one bounded draw behind every decision other than the next task.
 
-use super::tasks::NONE;
+use super::table::NONE;
 use super::{Phase, World};
 use crate::report::EventKind;
 use crate::report::hash::mix;
@@ -61,7 +61,7 @@ impl World {
     /// A run that neither reads nor writes a script need not count its draws.
     #[inline(never)]
     fn draw_by_key(&mut self, max: u64, sample: impl FnOnce(&mut World) -> u64) -> u64 {
-        let (at, index) = match self.current_task() {
+        let (at, index) = match self.tasks.running_mut() {
             Some(task) => {
                 task.draws = task.draws.wrapping_add(1);
                 (task.step(), task.draws)
@@ -104,11 +104,11 @@ impl World {
             let brief = self.draw_at(at, 0, 1, |world| !world.chooser.temper.is_calm as u64) == 1;
             self.chooser.brief_yields = Some(brief);
             if brief {
-                let running = std::mem::replace(&mut self.current, NONE);
+                let running = self.tasks.set_current(NONE);
                 self.trace_order_draw(format_args!(
                     "let yield_now return before every other task had run"
                 ));
-                self.current = running;
+                self.tasks.set_current(running);
             }
         }
         self.chooser.brief_yields == Some(true)
@@ -120,7 +120,7 @@ impl World {
         if branches < 2 {
             return 0;
         }
-        let selects = self.current_task().map_or(0, |task| {
+        let selects = self.tasks.running_mut().map_or(0, |task| {
             task.selects = task.selects.wrapping_add(1);
             task.selects
         });

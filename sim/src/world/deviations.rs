@@ -13,7 +13,7 @@ impl World {
     #[cold]
     pub(super) fn record_turn(&mut self, slot: u32) {
         self.record_hold(slot, Some(self.last));
-        let place = self.tasks[slot as usize].ready_order;
+        let place = self.tasks[slot].ready_order;
         self.order.latest_picked = self.order.latest_picked.max(place);
         self.order.picks += 1;
         let kind = OpeningKind::Turn {
@@ -21,7 +21,7 @@ impl World {
             place,
             contested: self.order.others_ready(),
         };
-        self.record_opening(slot, self.tasks[slot as usize].step(), kind);
+        self.record_opening(slot, self.tasks[slot].step(), kind);
     }
 
     /// Called at an await where the current task could be pre-empted.
@@ -30,7 +30,7 @@ impl World {
         if preempted || self.order.others_ready() {
             self.record_opening(
                 slot,
-                self.tasks[slot as usize].step(),
+                self.tasks[slot].step(),
                 OpeningKind::Await { preempted },
             );
         }
@@ -38,7 +38,7 @@ impl World {
 
     #[cold]
     pub(super) fn record_draw(&mut self, at: Step, index: u32, max: u64, value: u64) {
-        self.record_opening(self.current, at, OpeningKind::Draw { index, max });
+        self.record_opening(self.tasks.current(), at, OpeningKind::Draw { index, max });
         if value != 0 {
             self.chooser.last_link = if at.task == 0 {
                 at.step
@@ -52,23 +52,23 @@ impl World {
 
     /// Records that a ready task was held back until `until`, if the calm order would not have.
     pub(super) fn record_hold(&mut self, slot: u32, until: Option<Step>) {
-        let task = &self.tasks[slot as usize];
+        let task = &self.tasks[slot];
         let preempted = task.suspension == Some(Suspension::Interrupted) && !task.stalled;
         if !preempted && task.ready_order >= self.order.latest_picked {
             return;
         }
         let (at, waited, site) = (
-            self.tasks[slot as usize].step(),
+            self.tasks[slot].step(),
             self.steps - task.ready_since,
             task.site,
         );
         let change = Change::Hold { until, waited };
         self.recorder.deviation(Deviation { at, change });
         if self.chooser.script().is_some_and(|script| script.holds(at)) {
-            let running = std::mem::replace(&mut self.current, slot);
+            let running = self.tasks.set_current(slot);
             let text = format_args!("was held back");
             self.trace(EventKind::Choice, Some(site), 0, waited, text);
-            self.current = running;
+            self.tasks.set_current(running);
         }
     }
 
@@ -118,7 +118,7 @@ impl World {
 
     fn record_opening(&mut self, slot: u32, at: Step, kind: OpeningKind) {
         if self.recorder.keeps_openings() {
-            let role = self.tasks.get(slot as usize).map_or(0, |task| {
+            let role = self.tasks.get(slot).map_or(0, |task| {
                 let place = (task.site.line() as u64) << 32 | task.site.column() as u64;
                 mix(mix_bytes(0, task.site.file().as_bytes()), place)
             });

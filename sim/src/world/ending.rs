@@ -32,7 +32,7 @@ pub(crate) struct Ending {
 
 impl World {
     pub fn describe_task(&self, slot: u32) -> WaitingTask {
-        let task = &self.tasks[slot as usize];
+        let task = &self.tasks[slot];
         let blocked = task.suspension == Some(Suspension::Blocked);
         let waits_for = match (task.state, task.wait) {
             (State::Ready | State::Running, _) => "nothing: it keeps running",
@@ -69,7 +69,7 @@ impl World {
         let living = self.living(|_| true);
         failure.unlisted = living.len().saturating_sub(MAX_LISTED);
         for (index, &slot) in living.iter().take(MAX_LISTED).enumerate() {
-            let task = &self.tasks[slot as usize];
+            let task = &self.tasks[slot];
             let blocked = task.suspension == Some(Suspension::Blocked);
             failure.waiting.push(self.describe_task(slot));
             if self.recorder.wants_details()
@@ -115,12 +115,12 @@ impl World {
                 // Probing an earlier task may have woken or ended this one.
                 if self
                     .tasks
-                    .get(slot as usize)
+                    .get(slot)
                     .is_some_and(|task| matches!(task.state, State::Idle | State::Held))
                 {
                     (self.ending.probed, self.ending.probe_is_fresh) = (index, true);
-                    self.current = slot;
-                    return Some(self.run(slot));
+                    self.tasks.set_current(slot);
+                    return Some(self.run());
                 }
             }
             self.cancel_every_task();
@@ -135,13 +135,13 @@ impl World {
         }
         self.ending.final_steps = Some(self.steps);
         if self.recorder.keeps_deviations() {
-            for slot in 0..self.tasks.capacity() {
+            for slot in 0..self.tasks.capacity() as u32 {
                 if self
                     .tasks
                     .get(slot)
                     .is_some_and(|task| matches!(task.state, State::Ready | State::Gone))
                 {
-                    self.record_hold(slot as u32, None);
+                    self.record_hold(slot, None);
                 }
             }
         }
@@ -157,7 +157,7 @@ impl World {
         self.reopen_gates();
         self.strategy = Picker::Other(Box::new(Fifo::default()));
         for slot in self.living(|_| true) {
-            let task = &mut self.tasks[slot as usize];
+            let task = &mut self.tasks[slot];
             task.cancelled = true;
             let stuck = task.state == State::Held
                 && matches!(
@@ -179,7 +179,7 @@ impl World {
             .flat_map(|node| std::mem::take(&mut node.boot))
             .collect();
         // Tasks that are left are stuck in mid-poll, or were spawned by a teardown without end.
-        self.tasks.drain().for_each(std::mem::forget);
+        self.tasks.forget_all();
         (
             self.timers.drain(),
             std::mem::take(&mut self.order.deferred),

@@ -58,7 +58,7 @@ fn take_steps(mut first: Option<Next>, is_elsewhere: bool) -> Next {
                 let (slot, mut body, waker) = engine(World::begin_poll);
                 let waker = ManuallyDrop::new(waker);
                 match body.as_mut().poll(&mut Context::from_waker(&waker)) {
-                    Poll::Pending => engine(|world| world.end_poll(slot, body)),
+                    Poll::Pending => engine(|world| world.end_poll(body)),
                     Poll::Ready(()) => retire(slot, body, EventKind::Finish),
                 }
             }

@@ -14,7 +14,8 @@ use std::{panic, ptr};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::current::engine;
-use super::tasks::{NONE, State, Suspension};
+use super::table::NONE;
+use super::tasks::{State, Suspension};
 use super::{SuspensionWrapper, World, executor};
 use crate::isolation::{self, Stack};
 use crate::report::logs;
@@ -107,16 +108,16 @@ fn drive(own: u32) -> Option<Switch> {
         let picked = match running.0.resume(true) {
             CoroutineResult::Yield(Switch::Resume) => engine(|world| {
                 world.fibers.idle.push(running);
-                world.current
+                world.tasks.current()
             }),
             CoroutineResult::Yield(Switch::Suspend) => {
-                engine(|world| world.keep_fiber(world.current, running));
+                engine(|world| world.keep_fiber(world.tasks.current(), running));
                 running = take_idle();
                 continue;
             }
             CoroutineResult::Yield(Switch::HandUp(slot)) => engine(|world| {
                 world.keep_fiber(slot, running);
-                world.current
+                world.tasks.current()
             }),
             CoroutineResult::Yield(Switch::Abandon) => return Some(Switch::Abandon),
             CoroutineResult::Return(()) => {
@@ -127,7 +128,7 @@ fn drive(own: u32) -> Option<Switch> {
         if picked == own {
             return None;
         }
-        running = match engine(|world| world.tasks[picked as usize].fiber.take()) {
+        running = match engine(|world| world.tasks[picked].fiber.take()) {
             Some(fiber) => fiber,
             None => return Some(Switch::HandUp(own)),
         };
@@ -137,12 +138,12 @@ fn drive(own: u32) -> Option<Switch> {
 impl World {
     #[inline(always)]
     fn keep_fiber(&mut self, slot: u32, fiber: Box<Fiber>) {
-        self.tasks[slot as usize].fiber = Some(fiber);
+        self.tasks[slot].fiber = Some(fiber);
     }
 
     /// Whether the code that is running belongs to a task.
     pub fn can_suspend(&self) -> bool {
-        !self.fibers.yielder.is_null() && self.tasks.contains(self.current as usize)
+        !self.fibers.yielder.is_null() && self.tasks.running().is_some()
     }
 }
 
@@ -152,7 +153,7 @@ impl World {
 pub(crate) fn suspend(why: Suspension) {
     let (own, yielder, wrapper, budget, crowd) = engine(|world| {
         assert!(!world.fibers.yielder.is_null(), "only a task can wait");
-        let task = &mut world.tasks[world.current as usize];
+        let task = world.tasks.own();
         debug_assert!(task.state != State::Running);
         task.suspension = Some(why);
         if why != Suspension::Parked {
@@ -160,7 +161,7 @@ pub(crate) fn suspend(why: Suspension) {
         }
         world.groups.interrupted += (why == Suspension::Interrupted) as u32;
         (
-            world.current,
+            world.tasks.current(),
             world.fibers.yielder,
             world.suspension_wrapper,
             world.budget,
@@ -182,7 +183,7 @@ pub(crate) fn suspend(why: Suspension) {
     }
     engine(|world| {
         world.fibers.yielder = yielder;
-        let task = &mut world.tasks[world.current as usize];
+        let task = world.tasks.own();
         task.suspension = None;
         if why == Suspension::Interrupted {
             world.groups.interrupted -= 1;

@@ -1,7 +1,8 @@
 //! Groups of tasks that stop together: a node, a runtime, a local set.
 
 use super::World;
-use super::tasks::{NONE, State, Suspension};
+use super::table::NONE;
+use super::tasks::{State, Suspension};
 use super::waker::TaskRef;
 
 struct GroupState {
@@ -148,9 +149,7 @@ impl World {
         if !self.groups.any_child_process {
             return None;
         }
-        let process = self
-            .groups
-            .process_of(self.tasks.get(self.current as usize)?.group)?;
+        let process = self.groups.process_of(self.tasks.running()?.group)?;
         (self.groups.groups[process as usize].parent != NONE).then_some(process)
     }
 
@@ -158,7 +157,7 @@ impl World {
     /// since unwinding it could poison a lock that it shares with the test.
     #[inline]
     pub(super) fn has_lost_its_process(&mut self) -> bool {
-        let (task, groups) = (&self.tasks[self.current as usize], &self.groups);
+        let (task, groups) = (&self.tasks[self.tasks.current()], &self.groups);
         task.cancelled
             && !task.is_job
             && (groups.process_of(task.group)).is_some_and(|process| groups.is_dead(process))
@@ -166,7 +165,7 @@ impl World {
 
     /// Holds a picked task if its group may not run now.
     pub(super) fn hold_if_gated(&mut self, slot: u32) -> bool {
-        let (task, groups) = (&mut self.tasks[slot as usize], &mut self.groups);
+        let (task, groups) = (&mut self.tasks[slot], &mut self.groups);
         let is_overdue = groups.finisher.is_some_and(|finisher| finisher != slot)
             && self.order.issued > groups.finish_by;
         let gated = groups.any_closed()
@@ -193,7 +192,7 @@ impl World {
 
     /// Ends a stall, a thread's sleep or a futex wait.
     pub(super) fn release(&mut self, handle: TaskRef) {
-        let task = self.tasks.get(handle.slot() as usize);
+        let task = self.tasks.get(handle.slot());
         if task.is_some_and(|task| {
             task.handle == handle && matches!(task.state, State::Held | State::Gone)
         }) {

@@ -16,7 +16,7 @@ pub(crate) fn kill_group(group: u32) {
 
 /// Drops a task on the caller's stack, unless it has ended or is in mid-poll.
 pub(crate) fn drop_now(victim: TaskRef) {
-    let (killer, begun) = engine(|world| (world.current, world.begin_drop(victim)));
+    let (killer, begun) = engine(|world| (world.tasks.current(), world.begin_drop(victim)));
     if let Some((slot, mut body)) = begun {
         body.as_mut().cancel();
         drop(body);
@@ -45,7 +45,7 @@ impl World {
         self.reopen_gates();
         let victims = self.living(|task| self.groups.contains(group, task.group));
         let cancel = |slot| {
-            let task = &mut self.tasks[slot as usize];
+            let task = &mut self.tasks[slot];
             task.cancelled = true;
             task.handle
         };
@@ -57,19 +57,20 @@ impl World {
         let task = self.find(victim)?;
         let body = task.body.take()?;
         task.preemptible = false;
-        self.current = match task.state {
+        let slot = match task.state {
             State::Idle => victim.slot(),
             _ => self.move_out(victim.slot()),
         };
-        self.tasks[self.current as usize].state = State::Running;
-        Some((self.current, body))
+        self.tasks.set_current(slot);
+        self.tasks.own().state = State::Running;
+        Some((slot, body))
     }
 
     /// If a destructor blocked, others have had turns since the killer's. What it does next is then a
     /// step of its own, which a stored run can name.
     fn return_to(&mut self, killer: u32) {
-        self.current = killer;
-        if let Some(task) = self.tasks.get_mut(killer as usize)
+        self.tasks.set_current(killer);
+        if let Some(task) = self.tasks.get_mut(killer)
             && task.identity != self.last.task
         {
             self.last = task.pass_point();
@@ -78,8 +79,8 @@ impl World {
 
     /// Moves a task out of a slot that the strategy, a timer or a gate will hand back.
     fn move_out(&mut self, slot: u32) -> u32 {
-        let vacant = self.tasks.vacant_key() as u32;
-        let task = &mut self.tasks[slot as usize];
+        let vacant = self.tasks.vacant();
+        let task = &mut self.tasks[slot];
         let moved = Task {
             handle: TaskRef::new(self.run_id, vacant, task.number),
             // Both slots can have turns, which a stored run must tell apart.
@@ -92,7 +93,7 @@ impl World {
             ..*task
         };
         task.state = State::Gone;
-        self.tasks.insert(moved) as u32
+        self.tasks.insert(moved)
     }
 
     /// Returns whether there are polls to wait for. If so, the running task is held until none is ready.
@@ -110,15 +111,15 @@ impl World {
             return false;
         }
         for slot in interrupted {
-            let task = &mut self.tasks[slot as usize];
+            let task = &mut self.tasks[slot];
             task.preemptible = false;
             if task.state == State::Held && self.timers.cancel_release(task.handle) {
                 self.make_ready(slot);
             }
         }
-        let task = &mut self.tasks[self.current as usize];
+        let task = self.tasks.own();
         (task.state, task.stalled) = (State::Held, true);
-        self.set_finisher(Some(self.current));
+        self.set_finisher(Some(self.tasks.current()));
         true
     }
 }

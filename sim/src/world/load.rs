@@ -62,13 +62,13 @@ impl World {
 
     /// Draws a stall for the current task. If there is one, the task is held until it has passed.
     pub(super) fn stall(&mut self, slot: u32) -> bool {
-        if std::mem::take(&mut self.tasks[slot as usize].stalled)
+        if std::mem::take(&mut self.tasks[slot].stalled)
             || !self.stalls.enabled()
             || self.groups.finisher.is_some()
         {
             return false;
         }
-        let task = &mut self.tasks[slot as usize];
+        let task = &mut self.tasks[slot];
         // All the stalls of one poll share the bound.
         if task.state != State::Running && task.suspension != Some(Suspension::Interrupted) {
             task.stalled_for = 0;
@@ -94,7 +94,7 @@ impl World {
                 _ => 0,
             })
         });
-        self.tasks[slot as usize].stalled_for += stall;
+        self.tasks[slot].stalled_for += stall;
         if stall != 0 {
             let length = Duration::from_nanos(stall);
             self.trace_draw(stall, format_args!("was stalled by load for {length:?}"));
@@ -106,7 +106,7 @@ impl World {
         let stall = stall.saturating_add(tail);
         if stall == 0 {
             // A stall takes a step. Skipping that number keeps the later ones as they are without it.
-            self.last.step = self.tasks[slot as usize].pass_point().step;
+            self.last.step = self.tasks[slot].pass_point().step;
             return false;
         }
         let length = Duration::from_nanos(stall);
@@ -117,7 +117,7 @@ impl World {
             stall,
             format_args!("is stalled by load for {length:?}"),
         );
-        let task = &mut self.tasks[slot as usize];
+        let task = &mut self.tasks[slot];
         task.stalled = true;
         task.state = State::Held;
         let end = self.now.saturating_add(stall);
@@ -138,7 +138,7 @@ impl World {
             resumed_at,
             ..
         } = self.stalls;
-        let Some(task) = self.tasks.get(self.current as usize) else {
+        let Some(task) = self.tasks.running() else {
             return;
         };
         // Tasks that are stalled already must not wait longer than the bound either.
@@ -172,7 +172,7 @@ impl World {
         let text = format_args!("stalled by load for {length:?} before it read the clock");
         self.trace_draw(stall, format_args!("was {text}"));
         self.trace(EventKind::Stall, None, 0, stall, format_args!("is {text}"));
-        self.tasks[self.current as usize].stalled_for += stall;
+        self.tasks.own().stalled_for += stall;
         self.now = self.now.saturating_add(stall).min(i64::MAX as u64);
         self.stalls.resumed_at = self.now;
         self.recorder.mix(self.now);

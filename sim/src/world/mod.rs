@@ -23,6 +23,7 @@ pub(crate) mod panics;
 mod prefetch;
 mod resources;
 mod schedule;
+pub(crate) mod table;
 pub(crate) mod tasks;
 pub(crate) mod timers;
 pub(crate) mod waker;
@@ -31,8 +32,6 @@ use std::any::Any;
 use std::panic::Location;
 use std::rc::Rc;
 use std::sync::OnceLock;
-
-use slab::Slab;
 
 use crate::report::Failure;
 use crate::report::record::Recorder;
@@ -87,10 +86,9 @@ pub(crate) struct World {
     /// How many polls have begun.
     pub steps: u64,
 
-    pub tasks: Slab<tasks::Task>,
+    pub tasks: table::Table,
     pub spawned: u64,
-    /// The slot of the task whose code is running, or `tasks::NONE`.
-    pub current: u32,
+
     /// How many always-ready operations the current poll may still do before it has to yield.
     pub budget: u32,
     /// What the current step has done so far.
@@ -148,12 +146,12 @@ impl World {
             firing: None,
             busy: Default::default(),
             steps: 0,
-            tasks: Slab::with_capacity(32),
+            tasks: table::Table::new(),
             spawned: 0,
-            current: tasks::NONE,
+
             budget: 0,
             moment: Moment::Silent,
-            expected: tasks::NONE,
+            expected: table::NONE,
             strategy,
             stalls: load::Stalls::new(&settings, &mut chooser.rng),
             resources: Default::default(),

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::World;
 use super::clock::NEVER;
-use super::tasks::NONE;
+use super::table::NONE;
 use crate::report::EventKind;
 
 const MILLION: u128 = 1_000_000;
@@ -105,9 +105,7 @@ impl World {
         if self.nodes.len() == 1 {
             return 0;
         }
-        self.tasks
-            .get(self.current as usize)
-            .map_or(0, |task| task.node)
+        self.tasks.running().map_or(0, |task| task.node)
     }
 
     #[inline(always)]

@@ -22,18 +22,14 @@ const MAX_FUTURE_BYTES: usize = 256;
 const MAX_USED_BYTES: usize = 512;
 
 impl World {
-    /// Counts from the task in the slot `near`, since to look `slot` up would be to wait for it.
     #[inline(always)]
-    fn fetch_task(&self, slot: u32, near: u32) {
-        if let Some(task) = self.tasks.get(near as usize) {
-            let address = ptr::from_ref(task).wrapping_offset(slot as isize - near as isize);
-            prefetch(address.cast(), size_of::<Task>());
-        }
+    fn fetch_task(&self, slot: u32) {
+        prefetch(self.tasks.address(slot), size_of::<Task>());
     }
 
     #[inline(always)]
     fn fetch_future(&self, slot: u32) {
-        if let Some(task) = self.tasks.get(slot as usize)
+        if let Some(task) = self.tasks.get(slot)
             && let Some(body) = task.body.as_deref()
         {
             prefetch(
@@ -52,16 +48,16 @@ impl World {
 
     /// Called when a timer has woken a task.
     #[inline(always)]
-    pub(super) fn fetch_sleeper(&self, woken: u32) {
+    pub(super) fn fetch_sleeper(&self) {
         if let Some(&Target::Wake(task)) = self.timers.peek(TASKS_AHEAD) {
-            return self.fetch_task(task.slot(), woken);
+            return self.fetch_task(task.slot());
         }
         let Some(timer) = self.timers.in_line(TIMERS_AHEAD) else {
             return;
         };
         prefetch(ptr::from_ref(timer).cast(), 64);
         if let Some(&Some(Target::Wake(task))) = self.timers.in_line(TASKS_AHEAD) {
-            self.fetch_task(task.slot(), woken);
+            self.fetch_task(task.slot());
         }
         if let Some(&Some(Target::Wake(task))) = self.timers.in_line(FUTURES_AHEAD) {
             self.fetch_future(task.slot());
@@ -69,9 +65,9 @@ impl World {
     }
 
     /// Called when a task has been picked.
-    pub(super) fn fetch_upcoming(&self, picked: u32) {
+    pub(super) fn fetch_upcoming(&self) {
         if let Some(ticket) = self.strategy.upcoming(TASKS_AHEAD) {
-            self.fetch_task(ticket.0, picked);
+            self.fetch_task(ticket.0);
         }
         if let Some(ticket) = self.strategy.upcoming(FUTURES_AHEAD) {
             self.fetch_future(ticket.0);
@@ -82,7 +78,7 @@ impl World {
     #[inline(always)]
     pub fn expect_wake(&mut self, slot: u32) {
         if self.tasks.len() > CACHED_TASKS {
-            self.fetch_task(slot, self.current);
+            self.fetch_task(slot);
             let earlier = std::mem::replace(&mut self.expected, slot);
             self.fetch_future(earlier);
         }
@@ -92,7 +88,7 @@ impl World {
     #[inline(always)]
     pub fn expect_use(&mut self, starts: [*const u8; 2]) {
         if self.tasks.len() > CACHED_TASKS
-            && let Some(task) = self.current_task()
+            && let Some(task) = self.tasks.running_mut()
         {
             task.uses = starts;
         }

@@ -3,7 +3,8 @@
 use std::task::Waker;
 
 use super::prefetch::CACHED_TASKS;
-use super::tasks::{BoxedBody, NONE, State, Suspension};
+use super::table::NONE;
+use super::tasks::{BoxedBody, State, Suspension};
 use super::timers::Target;
 use super::{Phase, World};
 use crate::report::EventKind;
@@ -77,14 +78,14 @@ impl World {
             Moment::Retrying => Moment::Silent,
             moment => moment,
         };
-        self.tasks[slot as usize].moment = Moment::Silent;
+        self.tasks[slot].moment = Moment::Silent;
         self.enqueue(slot, moment);
     }
 
     #[inline(always)]
     pub(super) fn enqueue(&mut self, slot: u32, moment: Moment) {
         self.order.issued += 1;
-        let task = &mut self.tasks[slot as usize];
+        let task = &mut self.tasks[slot];
         if task.state != State::Gone {
             task.state = State::Ready;
         }
@@ -114,7 +115,7 @@ impl World {
 
     #[inline(always)]
     pub fn next(&mut self) -> Next {
-        self.current = NONE;
+        self.tasks.set_current(NONE);
         if self.checks.invariants.is_some()
             && let Some(check) = self.due_check()
         {
@@ -135,7 +136,7 @@ impl World {
                 match self.timers.pop() {
                     Target::Wake(task) => {
                         if self.tasks.len() > CACHED_TASKS {
-                            self.fetch_sleeper(task.slot());
+                            self.fetch_sleeper();
                         }
                         self.wake(task);
                     }
@@ -151,12 +152,12 @@ impl World {
             match self.strategy.pick(self.last, &mut self.chooser.rng) {
                 Some(picked) => {
                     if self.tasks.len() > CACHED_TASKS {
-                        self.fetch_upcoming(picked.0);
+                        self.fetch_upcoming();
                     }
                     if let Some(next) = self.begin_turn(picked.0) {
                         return next;
                     }
-                    self.current = NONE;
+                    self.tasks.set_current(NONE);
                 }
                 None if self.stop => return Next::Finish,
                 None if !self.order.deferred.is_empty() => self.wake_deferred(),
@@ -172,7 +173,8 @@ impl World {
         if self.recorder.keeps_deviations() {
             self.record_turn(slot);
         }
-        let task = &mut self.tasks[slot as usize];
+        self.tasks.set_current(slot);
+        let task = self.tasks.own();
         assert!(
             task.state == State::Ready || task.state == State::Gone,
             "the strategy picked a task that it was not given"
@@ -181,15 +183,14 @@ impl World {
         self.recorder.mix(task.identity);
         self.last = task.pass_point();
         if task.state == State::Gone {
-            self.tasks.remove(slot as usize);
+            self.tasks.remove(slot);
             return None;
         }
-        self.current = slot;
         if self.groups.any_closed() || self.stalls.enabled() || self.recorder.wants(EventKind::Run)
         {
             return self.run_unless_held(slot);
         }
-        Some(self.run_untraced(slot))
+        Some(self.run_untraced())
     }
 
     #[inline(never)]
@@ -202,14 +203,14 @@ impl World {
                 return Some(self.run_beside_parked_task(slot));
             }
         }
-        Some(self.run(slot))
+        Some(self.run())
     }
 
     #[cold]
     fn run_beside_parked_task(&mut self, slot: u32) -> Next {
-        let task = &self.tasks[slot as usize];
+        let task = &self.tasks[slot];
         let may_change_thread = task.preemptible && !task.is_job;
-        match self.run(slot) {
+        match self.run() {
             Next::Poll if may_change_thread => Next::PollElsewhere,
             Next::Cancel if may_change_thread => Next::CancelElsewhere,
             next => next,
@@ -217,14 +218,14 @@ impl World {
     }
 
     /// Hands a task to the executor.
-    pub(super) fn run(&mut self, slot: u32) -> Next {
+    pub(super) fn run(&mut self) -> Next {
         self.trace_plain(EventKind::Run);
-        self.run_untraced(slot)
+        self.run_untraced()
     }
 
     #[inline(always)]
-    fn run_untraced(&mut self, slot: u32) -> Next {
-        let task = &mut self.tasks[slot as usize];
+    fn run_untraced(&mut self) -> Next {
+        let task = self.tasks.own();
         task.state = State::Running;
         self.moment = task.moment;
         // A poll that was suspended puts its own budget back.
@@ -245,20 +246,18 @@ impl World {
     /// Lends the current task's body to the executor, with its slot and its waker.
     #[inline(always)]
     pub fn begin_poll(&mut self) -> (u32, BoxedBody, Waker) {
-        let task = &mut self.tasks[self.current as usize];
+        let slot = self.tasks.current();
+        let task = self.tasks.own();
         (task.woken, task.wait) = (false, None);
         let body = task.body.take().expect("the task is not in mid-poll");
-        (
-            self.current,
-            body,
-            task.handle.waker(self.phase == Phase::Probing),
-        )
+        (slot, body, task.handle.waker(self.phase == Phase::Probing))
     }
 
     /// Takes back a task whose poll returned `Pending`.
     #[inline(always)]
-    pub fn end_poll(&mut self, slot: u32, body: BoxedBody) {
-        let task = &mut self.tasks[slot as usize];
+    pub fn end_poll(&mut self, body: BoxedBody) {
+        let slot = self.tasks.current();
+        let task = self.tasks.own();
         // It is empty, which the compiler cannot know.
         std::mem::forget(task.body.replace(body));
         if task.woken || task.cancelled {
@@ -274,7 +273,7 @@ impl World {
 
     #[cold]
     pub fn trace_wait(&mut self, slot: u32) {
-        if let Some(wait) = self.tasks[slot as usize].wait {
+        if let Some(wait) = self.tasks[slot].wait {
             self.trace(
                 EventKind::Wait,
                 wait.site,
@@ -289,10 +288,10 @@ impl World {
     /// If so the caller must suspend it as `Interrupted`.
     #[inline(always)]
     pub fn pass_preemption_point(&mut self) -> bool {
-        let slot = self.current;
+        let slot = self.tasks.current();
         // What follows is an operation on something shared, whenever the task goes on.
         let moment = std::mem::replace(&mut self.moment, Moment::Acted);
-        let Some(task) = self.tasks.get_mut(slot as usize) else {
+        let Some(task) = self.tasks.running_mut() else {
             return false;
         };
         if !task.preemptible || self.stop || self.groups.interrupted >= MAX_INTERRUPTED {
@@ -314,7 +313,7 @@ impl World {
             self.enqueue(slot, Moment::Acted);
             return true;
         }
-        self.last.step = self.tasks[slot as usize].pass_point().step;
+        self.last.step = self.tasks[slot].pass_point().step;
         self.stalls.enabled() && self.stall(slot)
     }
 }

@@ -1,4 +1,4 @@
-//! The task table: creating, waking and removing tasks.
+//! Tasks: creating, waking and removing tasks.
 
 use std::any::Any;
 use std::pin::Pin;
@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 
 use super::fiber::Fiber;
+use super::table::NONE;
 use super::waker::{MAX_TASKS, TaskRef};
 use super::{Phase, Site, World};
 
@@ -13,9 +14,6 @@ use crate::report::hash::mix;
 use crate::report::site::spelt;
 use crate::report::{EventKind, TaskLabel};
 use crate::search::{Moment, Runnable, Step, Ticket};
-
-/// The slot of no task.
-pub(crate) const NONE: u32 = u32::MAX;
 
 /// A task's future, together with the place where its result goes. Neither method unwinds.
 pub(crate) trait Body {
@@ -157,21 +155,16 @@ pub(crate) struct Spawn {
 impl World {
     #[inline(always)]
     pub fn task(&mut self) -> Option<u32> {
-        if self.current == NONE {
+        if self.tasks.current() == NONE {
             None
         } else {
-            Some(self.current)
+            Some(self.tasks.current())
         }
     }
 
     #[inline(always)]
-    pub fn current_task(&mut self) -> Option<&mut Task> {
-        self.tasks.get_mut(self.current as usize)
-    }
-
-    #[inline(always)]
     pub fn find(&mut self, handle: TaskRef) -> Option<&mut Task> {
-        match self.tasks.get_mut(handle.slot() as usize) {
+        match self.tasks.get_mut(handle.slot()) {
             Some(task) if task.handle == handle && task.state != State::Gone => Some(task),
             _ => None,
         }
@@ -182,7 +175,7 @@ impl World {
         self.moment = Moment::Acted;
         let number = self.spawned;
         let mut layer_state = spawn.layer_state;
-        let (identity, parent_node) = match self.tasks.get_mut(self.current as usize) {
+        let (identity, parent_node) = match self.tasks.running_mut() {
             Some(parent) => {
                 parent.children = parent.children.wrapping_add(1);
                 if layer_state.is_none() {
@@ -198,12 +191,12 @@ impl World {
             None if spawn.is_job => home.group,
             None => home.default_group,
         };
-        let slot = self.tasks.vacant_key();
+        let slot = self.tasks.vacant();
         assert!(
-            slot < MAX_TASKS,
+            (slot as usize) < MAX_TASKS,
             "more than {MAX_TASKS} tasks are alive at once"
         );
-        let handle = TaskRef::new(self.run_id, slot as u32, number);
+        let handle = TaskRef::new(self.run_id, slot, number);
         if self.recorder.wants(EventKind::Spawn) {
             let name = spawn.name.as_deref().unwrap_or("");
             let node = self.groups.node_of(group) as u64;
@@ -245,13 +238,13 @@ impl World {
             wait: None,
             layer_state,
         });
-        self.make_ready(slot as u32);
+        self.make_ready(slot);
         (handle, number)
     }
 
     #[inline(always)]
     pub fn wake(&mut self, handle: TaskRef) {
-        if handle.slot() != self.current {
+        if handle.slot() != self.tasks.current() {
             self.moment = Moment::Acted;
         }
         if let Some(task) = self.find(handle) {
@@ -267,7 +260,7 @@ impl World {
 
     #[cold]
     fn trace_wake(&mut self, slot: u32) {
-        let number = self.tasks[slot as usize].number;
+        let number = self.tasks[slot].number;
         self.trace(EventKind::Wake, None, number, 0, format_args!(""));
     }
 
@@ -287,11 +280,11 @@ impl World {
         while let Some(watcher) = self.groups.watchers.pop() {
             self.wake(watcher);
         }
-        self.tasks.remove(slot as usize).layer_state
+        self.tasks.remove(slot).layer_state
     }
 
     pub fn label(&self, slot: u32) -> TaskLabel {
-        let task = &self.tasks[slot as usize];
+        let task = &self.tasks[slot];
         TaskLabel {
             number: task.number,
             name: task.name.as_deref().map(str::to_owned),
@@ -306,12 +299,12 @@ impl World {
             .tasks
             .iter()
             .filter(|(_, task)| task.state != State::Gone && keep(task));
-        self.oldest_first(living.map(|(slot, _)| slot as u32).collect())
+        self.oldest_first(living.map(|(slot, _)| slot).collect())
     }
 
     /// Apart from `living`, so that the sort is compiled once.
     fn oldest_first(&self, mut slots: Vec<u32>) -> Vec<u32> {
-        slots.sort_unstable_by_key(|&slot| self.tasks[slot as usize].number);
+        slots.sort_unstable_by_key(|&slot| self.tasks[slot].number);
         slots
     }
 }

@@ -15,20 +15,30 @@ const SPAN: usize = GUARD + STACK_SIZE + PAGE;
 /// of all suspended tasks would compete for the same few lines of the processor's cache.
 const STAGGER: usize = 23 * 64;
 
-/// A stack and the guard below it, by its lowest address. It is never unmapped.
-pub(crate) struct Stack(usize);
+/// A stack and the guard below it. It is never unmapped.
+pub(crate) struct Stack {
+    limit: StackPointer,
+    base: StackPointer,
+}
+
+impl Stack {
+    fn at(address: usize) -> Stack {
+        let limit = StackPointer::new(address).expect("nothing is mapped at zero");
+        let base = limit.saturating_add(SPAN - address / PAGE * STAGGER % PAGE);
+        Stack { limit, base }
+    }
+}
 
 // SAFETY: the range is mapped for good, aligned to a cache line, and begins with a guard.
 unsafe impl corosensei::stack::Stack for Stack {
     #[inline]
     fn base(&self) -> StackPointer {
-        self.limit()
-            .saturating_add(SPAN - self.0 / PAGE * STAGGER % PAGE)
+        self.base
     }
 
     #[inline]
     fn limit(&self) -> StackPointer {
-        StackPointer::new(self.0).expect("nothing is mapped at zero")
+        self.limit
     }
 }
 
@@ -50,7 +60,7 @@ fn map(address: usize) -> Stack {
     // SAFETY: the guard is ours, and touching it ought to crash.
     let guarded =
         start.filter(|&start| unsafe { kernel::protect(start..start + GUARD, libc::PROT_NONE) });
-    Stack(guarded.expect("no stack is left: too many tasks are blocked or suspended at once"))
+    Stack::at(guarded.expect("no stack is left: too many tasks are blocked or suspended at once"))
 }
 
 pub(crate) fn take_stack() -> Stack {
@@ -65,7 +75,7 @@ pub(crate) fn take_stack() -> Stack {
     let address = BASE + pool.made * SPAN;
     pool.made += 1;
     if pool.made <= mailbox.stacks_mapped.get() {
-        return Stack(address);
+        return Stack::at(address);
     }
     mailbox.stacks_mapped.set(pool.made);
     map(address)
