@@ -144,15 +144,19 @@ pub fn draw_delay(min: Duration, max: Duration, sample: impl FnOnce(&mut Rng) ->
 }
 
 /// Which of a select's branches is looked at first. Unlike other choices it is calm under `fifo`.
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub fn choose_branch(branches: usize) -> usize {
-    current::with("select", |world| world.draw_branch(branches as u64)) as usize
+    current::with(
+        "select",
+        #[inline(always)]
+        |world| world.draw_branch(branches as u64),
+    ) as usize
 }
 
 /// A place where a real thread could lose its core. If the task is preemptible, other tasks may
 /// run before this returns. It does nothing outside a simulation.
-#[inline]
+#[inline(always)]
 pub fn preemption_point() {
     blocking::preemption_point();
 }

@@ -126,7 +126,7 @@ fn discard(target: Option<Target>) {
 }
 
 impl Drop for Timer {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         self.cancel();
     }

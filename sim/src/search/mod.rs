@@ -125,6 +125,14 @@ impl Picker {
     }
 
     #[inline(always)]
+    pub fn contests(&mut self, moment: Moment, rng: &mut Rng) -> Option<Moment> {
+        match self {
+            Picker::Ranked(ranked) => ranked.contests(moment, rng),
+            Picker::Other(_) => Some(moment),
+        }
+    }
+
+    #[inline(always)]
     pub fn preempt(&mut self, task: &Task, moment: Moment, rng: &mut Rng) -> bool {
         match self {
             Picker::Ranked(ranked) => ranked.preempt(task, moment, rng),

@@ -57,10 +57,12 @@ impl Uniform {
     }
 
     #[inline(always)]
+    pub fn contests(&self, rng: &mut Rng) -> bool {
+        !self.tickets.is_empty() && rng.bits(2) == 0
+    }
+
+    #[inline(always)]
     pub fn preempts(&mut self, rng: &mut Rng) -> bool {
-        if self.tickets.is_empty() || rng.bits(2) != 0 {
-            return false;
-        }
         // A task that would be picked again at once need not stop.
         self.preempted = Some(self.draw_place(rng)).filter(|&place| place < self.tickets.len());
         self.preempted.is_some()

@@ -198,14 +198,19 @@ impl Ranked {
     }
 
     #[inline(always)]
-    pub fn preempt(&mut self, task: &Task, mut moment: Moment, rng: &mut Rng) -> bool {
+    pub fn contests(&mut self, mut moment: Moment, rng: &mut Rng) -> Option<Moment> {
         if moment == Moment::Retrying {
             // To pre-empt a poll that has done nothing yet is the same as to have picked another task.
             if rng.bits(3) != 0 {
-                return false;
+                return None;
             }
             moment = Moment::Silent;
         }
+        (!self.is_fair || self.fair.contests(rng)).then_some(moment)
+    }
+
+    #[inline(always)]
+    pub fn preempt(&mut self, task: &Task, moment: Moment, rng: &mut Rng) -> bool {
         if self.is_fair {
             return self.fair.preempts(rng);
         }

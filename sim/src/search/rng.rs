@@ -64,6 +64,7 @@ impl Rng {
         bits
     }
 
+    #[cold]
     #[inline(never)]
     fn refill(&mut self) {
         (self.spare, self.spare_bits) = (self.chacha.next_u64(), 64);

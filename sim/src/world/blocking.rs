@@ -8,6 +8,7 @@ use std::task::{Context, Poll, Wake, Waker};
 
 use super::fiber::suspend;
 use super::panics::Teardown;
+use super::schedule::Contest;
 use super::tasks::{State, Suspension, Wait};
 use super::timers::{Target, TimerKey};
 use super::waker::TaskRef;
@@ -71,12 +72,23 @@ pub(crate) fn block_on<T>(mut future: Pin<&mut (impl Future<Output = T> + ?Sized
 }
 
 /// Lets other tasks run here, if the strategy or the load says so.
-#[inline]
+#[inline(always)]
 pub(crate) fn preemption_point() {
     // The count of panics is a thread-local, which the other tasks would see.
     if crate::isolation::SEALED
         && !std::thread::panicking()
-        && current::try_with(World::pass_preemption_point) == Some(true)
+        && let Some(Some(verdict)) = current::try_with(World::reach_preemption_point)
+    {
+        consider_preemption(verdict);
+    }
+}
+
+#[inline]
+fn consider_preemption(contest: Contest) {
+    if current::try_with(
+        #[inline(always)]
+        |world| world.pass_preemption_point(contest),
+    ) == Some(true)
     {
         suspend(Suspension::Interrupted);
         // The rest of the poll would act for a process that was ended meanwhile.

@@ -115,7 +115,7 @@ impl World {
     }
 
     /// Draws which of `branches` alternatives is looked at first.
-    #[inline]
+    #[inline(always)]
     pub fn draw_branch(&mut self, branches: u64) -> u64 {
         if branches < 2 {
             return 0;

@@ -33,50 +33,53 @@ pub(crate) fn run(mut world: World, start: impl FnOnce()) -> Verdict {
 
 /// Takes steps until the run is over.
 pub(super) fn run_loop() {
-    let mut next = take_steps(None, false);
+    let mut next = take_steps(Next::Choose, false);
     loop {
         next = match next {
             Next::Finish => return,
             Next::PollElsewhere | Next::CancelElsewhere => {
-                isolation::WORKERS.run(|_| take_steps(Some(next), true))
+                isolation::WORKERS.run(|_| take_steps(next, true))
             }
-            _ => take_steps(Some(next), false),
+            _ => take_steps(next, false),
         }
     }
 }
 
 /// Takes steps, and returns the first that needs other thread-locals.
 #[inline(never)]
-fn take_steps(mut first: Option<Next>, is_elsewhere: bool) -> Next {
+fn take_steps(mut next: Next, is_elsewhere: bool) -> Next {
+    let poll = if is_elsewhere {
+        Next::PollElsewhere
+    } else {
+        Next::Poll
+    };
     loop {
-        let next = match first.take() {
-            Some(next) => next,
-            None => engine(World::next),
-        };
-        match (next, is_elsewhere) {
-            (Next::Poll, false) | (Next::PollElsewhere, true) => {
-                let (slot, mut body, waker) = engine(World::begin_poll);
-                let waker = ManuallyDrop::new(waker);
-                match body.as_mut().poll(&mut Context::from_waker(&waker)) {
-                    Poll::Pending => engine(|world| world.end_poll(body)),
-                    Poll::Ready(()) => retire(slot, body, EventKind::Finish),
+        if next == poll {
+            let (slot, mut body, waker) = engine(World::begin_poll);
+            let waker = ManuallyDrop::new(waker);
+            match body.as_mut().poll(&mut Context::from_waker(&waker)) {
+                Poll::Pending => engine(|world| world.end_poll(body)),
+                Poll::Ready(()) => retire(slot, body, EventKind::Finish),
+            }
+        } else if next == Next::Resume && !is_elsewhere {
+            if !fiber::stand_by() {
+                return Next::Finish;
+            }
+        } else {
+            match (next, is_elsewhere) {
+                (Next::Choose, _) => {}
+                (Next::Cancel, false) | (Next::CancelElsewhere, true) => {
+                    let (slot, mut body, _) = engine(World::begin_poll);
+                    body.as_mut().cancel();
+                    retire(slot, body, EventKind::Cancel);
                 }
-            }
-            (Next::Cancel, false) | (Next::CancelElsewhere, true) => {
-                let (slot, mut body, _) = engine(World::begin_poll);
-                body.as_mut().cancel();
-                retire(slot, body, EventKind::Cancel);
-            }
-            (Next::Fire, _) | (Next::Check, false) => {
-                fire(engine(|world| world.firing.take()).expect("a target was left"))
-            }
-            (Next::Resume, false) => {
-                if !fiber::stand_by() {
-                    return Next::Finish;
+                (Next::Fire, _) | (Next::Check, false) => {
+                    fire(engine(|world| world.firing.take()).expect("a target was left"))
                 }
+                _ => return next,
             }
-            _ => return next,
         }
+        next = engine(World::next);
     }
 }
 

@@ -21,6 +21,9 @@ use crate::isolation::{self, Stack};
 use crate::report::logs;
 use crate::search::Moment;
 
+/// With more polls interrupted than this, the next to go on is seldom the last to have stopped.
+const MAX_NESTED: u32 = 2;
+
 /// Why a fiber hands control back.
 #[derive(Clone, Copy)]
 enum Switch {
@@ -151,7 +154,7 @@ impl World {
 /// moved it out of the state `Running`.
 #[inline(always)]
 pub(crate) fn suspend(why: Suspension) {
-    let (own, yielder, wrapper, budget, crowd) = engine(|world| {
+    let (own, yielder, wrapper, budget, is_crowded) = engine(|world| {
         assert!(!world.fibers.yielder.is_null(), "only a task can wait");
         let task = world.tasks.own();
         debug_assert!(task.state != State::Running);
@@ -165,7 +168,7 @@ pub(crate) fn suspend(why: Suspension) {
             world.fibers.yielder,
             world.suspension_wrapper,
             world.budget,
-            world.groups.interrupted > 1,
+            why == Suspension::Interrupted && world.groups.interrupted > MAX_NESTED,
         )
     });
     // SAFETY: the pointer was stored by the fiber that is running, when it started or last
@@ -174,11 +177,9 @@ pub(crate) fn suspend(why: Suspension) {
     let has_spans = why == Suspension::Interrupted && logs::has_spans();
     if has_spans || wrapper.is_some() || isolation::has_own_thread_locals() {
         switch_with_state(yielder, wrapper, has_spans);
-    } else if let Some(switch) = if crowd && why == Suspension::Interrupted {
-        Some(Switch::Suspend)
-    } else {
-        drive(own)
-    } {
+    } else if is_crowded {
+        yielder.suspend(Switch::Suspend);
+    } else if let Some(switch) = drive(own) {
         yielder.suspend(switch);
     }
     engine(|world| {

@@ -22,8 +22,10 @@ const MAX_DEFERRAL: u64 = 61;
 
 /// What the executor does next, once it has let go of the world. It holds no value: moving one out
 /// of the world through here stalled the processor at every step.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Next {
+    /// Asks the world.
+    Choose,
     /// Polls the current task.
     Poll,
     /// A poll with other thread-locals: a worker's, or because a task that is blocked has the shared
@@ -38,6 +40,8 @@ pub(crate) enum Next {
     Check,
     Finish,
 }
+
+pub(crate) type Contest = Option<Moment>;
 
 #[derive(Default)]
 pub(crate) struct WakeOrder {
@@ -78,7 +82,7 @@ impl World {
             Moment::Retrying => Moment::Silent,
             moment => moment,
         };
-        self.tasks[slot].moment = Moment::Silent;
+        self.tasks.own().moment = Moment::Silent;
         self.enqueue(slot, moment);
     }
 
@@ -284,24 +288,34 @@ impl World {
         }
     }
 
-    /// Passes an await at which the current task could lose its thread, and says whether it does.
-    /// If so the caller must suspend it as `Interrupted`.
+    /// Comes to an await at which the current task could lose its thread. Most are passed at once,
+    /// and the others have to go on to `pass_preemption_point`.
     #[inline(always)]
-    pub fn pass_preemption_point(&mut self) -> bool {
-        let slot = self.tasks.current();
+    pub fn reach_preemption_point(&mut self) -> Option<Contest> {
         // What follows is an operation on something shared, whenever the task goes on.
         let moment = std::mem::replace(&mut self.moment, Moment::Acted);
-        let Some(task) = self.tasks.running_mut() else {
-            return false;
-        };
+        let task = self.tasks.running_mut()?;
         if !task.preemptible || self.stop || self.groups.interrupted >= MAX_INTERRUPTED {
-            return false;
+            return None;
         }
-        let preempted = self.strategy.preempt(task, moment, &mut self.chooser.rng);
-        if !preempted && !self.recorder.keeps_deviations() && !self.stalls.enabled() {
-            self.last.step = task.pass_point().step;
-            return false;
+        let contest = self.strategy.contests(moment, &mut self.chooser.rng);
+        if contest.is_some() || self.recorder.keeps_deviations() || self.stalls.enabled() {
+            return Some(contest);
         }
+        self.last.step = task.pass_point().step;
+        None
+    }
+
+    /// Says whether the task loses its thread. If so the caller must suspend it as `Interrupted`.
+    #[inline(always)]
+    pub fn pass_preemption_point(&mut self, contest: Contest) -> bool {
+        let slot = self.tasks.current();
+        let preempted = match contest {
+            Some(moment) => self
+                .strategy
+                .preempt(self.tasks.own(), moment, &mut self.chooser.rng),
+            None => false,
+        };
         if self.recorder.keeps_deviations() {
             self.record_await(slot, preempted);
         }
@@ -313,7 +327,7 @@ impl World {
             self.enqueue(slot, Moment::Acted);
             return true;
         }
-        self.last.step = self.tasks[slot].pass_point().step;
+        self.last.step = self.tasks.own().pass_point().step;
         self.stalls.enabled() && self.stall(slot)
     }
 }

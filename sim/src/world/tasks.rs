@@ -242,20 +242,36 @@ impl World {
         (handle, number)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn wake(&mut self, handle: TaskRef) {
+        if self.note_wake(handle) {
+            self.rouse_apart(handle.slot());
+        }
+    }
+
+    #[inline(never)]
+    fn rouse_apart(&mut self, slot: u32) {
+        self.rouse(slot)
+    }
+
+    /// Returns whether the task was waiting for this, and so has to be roused.
+    #[inline(always)]
+    pub(super) fn note_wake(&mut self, handle: TaskRef) -> bool {
         if handle.slot() != self.tasks.current() {
             self.moment = Moment::Acted;
         }
-        if let Some(task) = self.find(handle) {
+        self.find(handle).is_some_and(|task| {
             task.woken = true;
-            if task.state == State::Idle {
-                if self.recorder.wants(EventKind::Wake) {
-                    self.trace_wake(handle.slot());
-                }
-                self.make_ready(handle.slot());
-            }
+            task.state == State::Idle
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn rouse(&mut self, slot: u32) {
+        if self.recorder.wants(EventKind::Wake) {
+            self.trace_wake(slot);
         }
+        self.enqueue(slot, Moment::Woken);
     }
 
     #[cold]

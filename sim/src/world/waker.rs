@@ -66,9 +66,20 @@ fn clone_and_locate(data: *const ()) -> RawWaker {
 
 fn wake(data: *const ()) {
     let task = TaskRef(data as usize);
-    if current::try_with(|world| world.wake(task)).is_none() {
-        WOKEN_FROM_OUTSIDE[(task.0 >> SLOT_BITS) % RUNS].store(true, Relaxed);
+    match current::try_with(|world| world.note_wake(task)) {
+        Some(true) => rouse(task.slot()),
+        Some(false) => {}
+        None => WOKEN_FROM_OUTSIDE[(task.0 >> SLOT_BITS) % RUNS].store(true, Relaxed),
     }
+}
+
+/// Apart from `wake`, which then saves no registers.
+#[inline(never)]
+fn rouse(slot: u32) {
+    current::engine(
+        #[inline(always)]
+        |world| world.rouse(slot),
+    );
 }
 
 static RUNS_BEGUN: AtomicU32 = AtomicU32::new(0);

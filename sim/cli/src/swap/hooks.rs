@@ -35,12 +35,14 @@ const INLINED: &[(&str, &str)] = &[
     ("sync/batch_semaphore.rs", "fn drop("),
     ("sync/mpsc/bounded.rs", "fn add_permit("),
     ("sync/mpsc/list.rs", "pub(crate) fn pop("),
+    ("sync/mpsc/list.rs", "pub(crate) fn push("),
+    ("sync/mpsc/list.rs", "fn reclaim_blocks("),
+    ("sync/task/atomic_waker.rs", "fn do_register<"),
     ("macros/support.rs", "pub fn thread_rng_n("),
     ("sync/task/atomic_waker.rs", "pub(crate) fn "),
 ];
 
-const INLINE_IN_RELEASE: &str =
-    "#[cfg_attr(unoptimised_callers, inline(never))] #[cfg_attr(not(unoptimised_callers), inline)]";
+const INLINE_IN_RELEASE: &str = "#[cfg_attr(unoptimised_callers, inline(never))] #[cfg_attr(not(unoptimised_callers), inline(always))]";
 
 /// Hooks the unedited source of tokio `version` in the folder `copy`.
 pub fn apply(copy: &Path, version: &Version) -> anyhow::Result<()> {
