@@ -48,38 +48,49 @@ pub(super) fn run_loop() {
 /// Takes steps, and returns the first that needs other thread-locals.
 #[inline(never)]
 fn take_steps(mut next: Next, is_elsewhere: bool) -> Next {
-    let poll = if is_elsewhere {
-        Next::PollElsewhere
-    } else {
-        Next::Poll
+    let (poll, cancel) = match is_elsewhere {
+        false => (Next::Poll, Next::Cancel),
+        true => (Next::PollElsewhere, Next::CancelElsewhere),
     };
+    let mut pending = None;
     loop {
-        if next == poll {
-            let (slot, mut body, waker) = engine(World::begin_poll);
+        // The world is borrowed once between two polls.
+        let begun = engine(
+            #[inline(always)]
+            |world| {
+                if let Some(body) = pending.take() {
+                    world.end_poll(body);
+                }
+                if next == Next::Choose {
+                    next = world.next();
+                }
+                if next == poll {
+                    Some(world.begin_poll())
+                } else {
+                    None
+                }
+            },
+        );
+        if let Some((slot, mut body, waker)) = begun {
             let waker = ManuallyDrop::new(waker);
             match body.as_mut().poll(&mut Context::from_waker(&waker)) {
-                Poll::Pending => engine(|world| world.end_poll(body)),
+                Poll::Pending => pending = Some(body),
                 Poll::Ready(()) => retire(slot, body, EventKind::Finish),
             }
         } else if next == Next::Resume && !is_elsewhere {
             if !fiber::stand_by() {
                 return Next::Finish;
             }
+        } else if next == cancel {
+            let (slot, mut body, _) = engine(World::begin_poll);
+            body.as_mut().cancel();
+            retire(slot, body, EventKind::Cancel);
+        } else if next == Next::Fire || next == Next::Check && !is_elsewhere {
+            fire(engine(|world| world.firing.take()).expect("a target was left"));
         } else {
-            match (next, is_elsewhere) {
-                (Next::Choose, _) => {}
-                (Next::Cancel, false) | (Next::CancelElsewhere, true) => {
-                    let (slot, mut body, _) = engine(World::begin_poll);
-                    body.as_mut().cancel();
-                    retire(slot, body, EventKind::Cancel);
-                }
-                (Next::Fire, _) | (Next::Check, false) => {
-                    fire(engine(|world| world.firing.take()).expect("a target was left"))
-                }
-                _ => return next,
-            }
+            return next;
         }
-        next = engine(World::next);
+        next = Next::Choose;
     }
 }
 

@@ -131,44 +131,75 @@ impl World {
         {
             self.wake_deferred();
         }
-        loop {
-            if self.stop {
-                if let Some(next) = self.wind_down() {
-                    return next;
-                }
-            } else if self.timers.earliest() <= self.now {
-                match self.timers.pop() {
-                    Target::Wake(task) => {
-                        if self.tasks.len() > CACHED_TASKS {
-                            self.fetch_sleeper();
-                        }
-                        self.wake(task);
-                    }
-                    Target::Release(task) => self.release(task),
-                    target => {
-                        self.firing = Some(target);
-                        return Next::Fire;
-                    }
-                }
-                continue;
-            }
+        match self.try_next() {
+            Some(next) => next,
+            None => self.retry_next(),
+        }
+    }
 
-            match self.strategy.pick(self.last, &mut self.chooser.rng) {
-                Some(picked) => {
-                    if self.tasks.len() > CACHED_TASKS {
-                        self.fetch_upcoming();
-                    }
-                    if let Some(next) = self.begin_turn(picked.0) {
-                        return next;
-                    }
-                    self.tasks.set_current(NONE);
-                }
-                None if self.stop => return Next::Finish,
-                None if !self.order.deferred.is_empty() => self.wake_deferred(),
-                None if let Some(finisher) = self.groups.finisher => self.make_ready(finisher),
-                None => self.advance_clock(),
+    /// Apart from `next`, which costs less with no loop in it.
+    #[inline(never)]
+    fn retry_next(&mut self) -> Next {
+        loop {
+            self.tasks.set_current(NONE);
+            if let Some(next) = self.try_next() {
+                return next;
             }
         }
+    }
+
+    #[inline(always)]
+    fn try_next(&mut self) -> Option<Next> {
+        if self.stop {
+            if let Some(next) = self.wind_down() {
+                return Some(next);
+            }
+        } else if self.timers.earliest() <= self.now && self.fire_timers() {
+            return Some(Next::Fire);
+        }
+        let Some(picked) = self.strategy.pick(self.last, &mut self.chooser.rng) else {
+            return self.idle();
+        };
+        if self.tasks.len() > CACHED_TASKS {
+            self.fetch_upcoming();
+        }
+        self.begin_turn(picked.0)
+    }
+
+    /// Fires the timers that are due, and says whether it has left one to the executor.
+    #[inline(never)]
+    fn fire_timers(&mut self) -> bool {
+        while self.timers.earliest() <= self.now {
+            match self.timers.pop() {
+                Target::Wake(task) => {
+                    if self.tasks.len() > CACHED_TASKS {
+                        self.fetch_sleeper();
+                    }
+                    self.wake(task);
+                }
+                Target::Release(task) => self.release(task),
+                target => {
+                    self.firing = Some(target);
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    /// Called when no task is ready.
+    #[inline(never)]
+    fn idle(&mut self) -> Option<Next> {
+        if self.stop {
+            return Some(Next::Finish);
+        } else if !self.order.deferred.is_empty() {
+            self.wake_deferred();
+        } else if let Some(finisher) = self.groups.finisher {
+            self.make_ready(finisher);
+        } else {
+            self.advance_clock();
+        }
+        None
     }
 
     /// Returns `None` if the task cannot run after all.

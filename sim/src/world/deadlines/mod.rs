@@ -1,7 +1,8 @@
 //! Deadlines in order, any of which can be taken out.
 //!
 //! Timers of one length are set in the order in which they fire, so among many they wait in a line.
-//! That costs the same at any size, and shows who comes next. The others are in a heap.
+//! That costs the same at any size, and shows who comes next. The others are in a heap. The newest is
+//! in neither, since a timeout is often cancelled before another timer is set.
 
 mod heap;
 mod line;
@@ -37,7 +38,10 @@ pub(super) struct Deadlines {
     line: Line,
     /// By owner, in the heap or the line. It is apart from the owners, which would not stay in the cache.
     positions: Vec<u32>,
+    newest: Option<Entry>,
     earliest: u64,
+    /// The earliest in the heap and the line.
+    earliest_filed: u64,
     arrivals: u32,
 }
 
@@ -47,7 +51,9 @@ impl Deadlines {
             heap: Heap::default(),
             line: Line::default(),
             positions: Vec::new(),
+            newest: None,
             earliest: NEVER,
+            earliest_filed: NEVER,
             arrivals: 0,
         }
     }
@@ -60,11 +66,15 @@ impl Deadlines {
     /// The owner of the earliest deadline.
     #[inline(always)]
     pub fn first(&self) -> Option<u32> {
-        self.first_entry().map(Entry::owner)
+        match self.newest {
+            Some(newest) if newest.at() < self.earliest_filed => Some(newest),
+            newest => self.first_filed().or(newest),
+        }
+        .map(Entry::owner)
     }
 
     #[inline(always)]
-    fn first_entry(&self) -> Option<Entry> {
+    fn first_filed(&self) -> Option<Entry> {
         match (self.heap.entries().first(), self.line.get(0)) {
             (Some(&top), Some(front)) => Some(top.min(front)),
             (Some(&top), None) => Some(top),
@@ -82,38 +92,55 @@ impl Deadlines {
     pub fn some_early(&self, limit: u64) -> impl Iterator<Item = u64> + Clone {
         let queued = self.line.early(EARLY, limit);
         let heaped = self.heap.entries().iter().take(EARLY).copied();
-        heaped.chain(queued).map(Entry::at)
+        heaped.chain(queued).chain(self.newest).map(Entry::at)
     }
 
-    /// Owners count from zero, without gaps.
+    /// Owners are small numbers.
     #[inline(always)]
     pub fn insert(&mut self, owner: u32, at: u64) {
         self.arrivals = self.arrivals.wrapping_add(1);
         let entry = Entry((at as u128) << 64 | (self.arrivals as u128) << 32 | owner as u128);
-        if owner as usize == self.positions.len() {
-            self.positions.push(0);
-        }
         self.earliest = self.earliest.min(at);
-        if self.heap.entries().len() < SHORT_HEAP && self.line.is_empty() {
-            self.heap.insert(entry, &mut self.positions);
-        } else {
-            self.insert_among_many(entry);
+        if let Some(older) = self.newest.replace(entry) {
+            self.file(older);
         }
     }
 
-    fn insert_among_many(&mut self, entry: Entry) {
-        if let Some(left_out) = self.line.offer(entry, &mut self.positions) {
+    fn file(&mut self, entry: Entry) {
+        let owner = entry.owner() as usize;
+        if owner >= self.positions.len() {
+            self.positions.resize(owner + 1, 0);
+        }
+        self.earliest_filed = self.earliest_filed.min(entry.at());
+        if self.heap.entries().len() < SHORT_HEAP && self.line.is_empty() {
+            self.heap.insert(entry, &mut self.positions);
+        } else if let Some(left_out) = self.line.offer(entry, &mut self.positions) {
             self.heap.insert(left_out, &mut self.positions);
         }
     }
 
     #[inline(always)]
     pub fn remove(&mut self, owner: u32) {
+        if self
+            .newest
+            .take_if(|newest| newest.owner() == owner)
+            .is_some()
+        {
+            self.earliest = self.earliest_filed;
+        } else {
+            self.remove_filed(owner);
+        }
+    }
+
+    fn remove_filed(&mut self, owner: u32) {
         match self.positions[owner as usize] {
             position if Line::has(position) => self.line.remove(position, &mut self.positions),
             position => self.heap.remove(position as usize, &mut self.positions),
         }
-        self.earliest = self.first_entry().map_or(NEVER, Entry::at);
+        self.earliest_filed = self.first_filed().map_or(NEVER, Entry::at);
+        self.earliest = self
+            .earliest_filed
+            .min(self.newest.map_or(NEVER, Entry::at));
     }
 }
 
