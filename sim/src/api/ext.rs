@@ -27,7 +27,7 @@ use crate::world::tasks::Wait;
 use crate::world::timers::Target;
 use crate::world::waker::TaskRef;
 pub use crate::world::{EPOCH, NAME_LOOKUP, Site, SuspensionWrapper, SystemCallHook};
-use crate::world::{blocking, current};
+use crate::world::{blocking, current, preemption};
 
 /// Whether a simulation is running on this thread.
 #[inline]
@@ -158,7 +158,7 @@ pub fn choose_branch(branches: usize) -> usize {
 /// run before this returns. It does nothing outside a simulation.
 #[inline(always)]
 pub fn preemption_point() {
-    blocking::preemption_point();
+    preemption::preemption_point();
 }
 
 /// Tells the strategy that this step uses something that other tasks share, so that its order among
@@ -273,13 +273,13 @@ pub fn world_local<T: Default + 'static>() -> Option<Rc<T>> {
 /// The running task's state, which the tasks that it spawns inherit.
 #[inline]
 pub fn task_state() -> Option<Rc<dyn Any>> {
-    current::try_with(|world| world.tasks.running_mut()?.layer_state.clone()).flatten()
+    current::try_with(|world| world.tasks.running()?.layer_state.clone()).flatten()
 }
 
 /// Looks at the running task's state, if it has one.
 #[inline(always)]
 pub fn with_task_state<R>(look: impl FnOnce(&dyn Any) -> R) -> Option<R> {
-    current::try_with(|world| world.tasks.running_mut()?.layer_state.as_deref().map(look)).flatten()
+    current::try_with(|world| world.tasks.running()?.layer_state.as_deref().map(look)).flatten()
 }
 
 /// Replaces the running task's state, and returns the old one.

@@ -124,6 +124,7 @@ impl Picker {
         }
     }
 
+    /// The quick half of the decision to pre-empt. Returns what to ask `preempt`, if anything.
     #[inline(always)]
     pub fn contests(&mut self, moment: Moment, rng: &mut Rng) -> Option<Moment> {
         match self {

@@ -8,7 +8,7 @@ use std::task::{Context, Poll, Wake, Waker};
 
 use super::fiber::suspend;
 use super::panics::Teardown;
-use super::schedule::Contest;
+
 use super::tasks::{State, Suspension, Wait};
 use super::timers::{Target, TimerKey};
 use super::waker::TaskRef;
@@ -42,13 +42,12 @@ pub(crate) fn block_on<T>(mut future: Pin<&mut (impl Future<Output = T> + ?Sized
             return output;
         }
         let ending = current::with("block_on", |world| {
-            let slot = world.tasks.current();
             if world.tasks.own().woken || world.phase == Phase::Ending {
-                world.give_way(slot);
+                world.give_way();
             } else {
                 let task = world.tasks.own();
                 (task.state, task.moment) = (State::Idle, Moment::Retrying);
-                world.trace_wait(slot);
+                world.trace_wait();
             }
             world.phase == Phase::Ending
         });
@@ -66,33 +65,6 @@ pub(crate) fn block_on<T>(mut future: Pin<&mut (impl Future<Output = T> + ?Sized
             if cfg!(panic = "abort") || std::thread::panicking() {
                 halt();
             }
-            panic::resume_unwind(Box::new(Teardown));
-        }
-    }
-}
-
-/// Lets other tasks run here, if the strategy or the load says so.
-#[inline(always)]
-pub(crate) fn preemption_point() {
-    // The count of panics is a thread-local, which the other tasks would see.
-    if crate::isolation::SEALED
-        && !std::thread::panicking()
-        && let Some(Some(verdict)) = current::try_with(World::reach_preemption_point)
-    {
-        consider_preemption(verdict);
-    }
-}
-
-#[inline]
-fn consider_preemption(contest: Contest) {
-    if current::try_with(
-        #[inline(always)]
-        |world| world.pass_preemption_point(contest),
-    ) == Some(true)
-    {
-        suspend(Suspension::Interrupted);
-        // The rest of the poll would act for a process that was ended meanwhile.
-        if cfg!(panic = "unwind") && current::try_with(World::has_lost_its_process) == Some(true) {
             panic::resume_unwind(Box::new(Teardown));
         }
     }
@@ -189,7 +161,7 @@ fn block_thread_for(what: &'static str, address: Option<usize>, deadline: Option
                 .push_back((handle, timer));
         }
         world.take_thread(group);
-        world.trace_wait(slot);
+        world.trace_wait();
         (handle, group, parks)
     });
     suspend(Suspension::Blocked);

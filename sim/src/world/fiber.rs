@@ -4,7 +4,8 @@
 //! task and another takes over the loop, so a poll that never stops pays nothing.
 //!
 //! The task that stops resumes that other fiber itself, and stays its parent for as long as it can.
-//! Calls and returns then pair up, and the processor predicts the way back into the poll.
+//! Calls and returns then pair up, and the processor predicts the way back into the poll. In a
+//! crowd of interrupted polls they would not, so there it leaves that to its own parent.
 #![allow(unsafe_code)]
 
 use std::any::Any;
@@ -37,7 +38,8 @@ enum Switch {
     Abandon,
 }
 
-/// A fiber is resumed with `false` only when it is idle and the run is over.
+/// A fiber is resumed with `false` only when it is idle and the run is over. The one whose loop finds
+/// the run over returns.
 type FiberYielder = Yielder<bool, Switch>;
 
 /// Never dropped in mid-run: that would unwind through frames that may belong to C.

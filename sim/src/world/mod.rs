@@ -20,6 +20,7 @@ pub(crate) mod kill;
 pub(crate) mod load;
 pub(crate) mod nodes;
 pub(crate) mod panics;
+pub(crate) mod preemption;
 mod prefetch;
 mod resources;
 mod schedule;

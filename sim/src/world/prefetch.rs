@@ -18,7 +18,7 @@ const FUTURES_AHEAD: usize = 3;
 
 /// A future starts anywhere in a cache line, and a large one is mostly cold.
 const MAX_FUTURE_BYTES: usize = 256;
-/// Enough for a socket.
+/// How much is fetched at each address that a layer says a task will use.
 const MAX_USED_BYTES: usize = 512;
 
 impl World {

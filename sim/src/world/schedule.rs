@@ -14,9 +14,6 @@ use crate::search::Moment;
 /// tokio's figure, so that a loop over an always-ready source yields as often as it does there.
 pub(crate) const BUDGET: u32 = 128;
 
-/// Each interrupted poll keeps a stack, so their number has a bound.
-const MAX_INTERRUPTED: u32 = 64;
-
 /// For how many polls a deferred wake-up waits at most. It is tokio's `event_interval`.
 const MAX_DEFERRAL: u64 = 61;
 
@@ -24,7 +21,7 @@ const MAX_DEFERRAL: u64 = 61;
 /// of the world through here stalled the processor at every step.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Next {
-    /// Asks the world.
+    /// Not decided yet.
     Choose,
     /// Polls the current task.
     Poll,
@@ -40,8 +37,6 @@ pub(crate) enum Next {
     Check,
     Finish,
 }
-
-pub(crate) type Contest = Option<Moment>;
 
 #[derive(Default)]
 pub(crate) struct WakeOrder {
@@ -77,13 +72,13 @@ impl World {
 
     /// Hands the strategy the running task, which has yielded.
     #[inline(always)]
-    pub fn give_way(&mut self, slot: u32) {
+    pub fn give_way(&mut self) {
         let moment = match self.moment {
             Moment::Retrying => Moment::Silent,
             moment => moment,
         };
         self.tasks.own().moment = Moment::Silent;
-        self.enqueue(slot, moment);
+        self.enqueue(self.tasks.current(), moment);
     }
 
     #[inline(always)]
@@ -148,6 +143,7 @@ impl World {
         }
     }
 
+    /// Returns `None` if something had to happen first.
     #[inline(always)]
     fn try_next(&mut self) -> Option<Next> {
         if self.stop {
@@ -235,15 +231,15 @@ impl World {
                 return None;
             }
             if self.groups.parked_tasks != 0 {
-                return Some(self.run_beside_parked_task(slot));
+                return Some(self.run_beside_parked_task());
             }
         }
         Some(self.run())
     }
 
     #[cold]
-    fn run_beside_parked_task(&mut self, slot: u32) -> Next {
-        let task = &self.tasks[slot];
+    fn run_beside_parked_task(&mut self) -> Next {
+        let task = self.tasks.own();
         let may_change_thread = task.preemptible && !task.is_job;
         match self.run() {
             Next::Poll if may_change_thread => Next::PollElsewhere,
@@ -252,7 +248,7 @@ impl World {
         }
     }
 
-    /// Hands a task to the executor.
+    /// Hands the current task to the executor.
     pub(super) fn run(&mut self) -> Next {
         self.trace_plain(EventKind::Run);
         self.run_untraced()
@@ -291,24 +287,23 @@ impl World {
     /// Takes back a task whose poll returned `Pending`.
     #[inline(always)]
     pub fn end_poll(&mut self, body: BoxedBody) {
-        let slot = self.tasks.current();
         let task = self.tasks.own();
         // It is empty, which the compiler cannot know.
         std::mem::forget(task.body.replace(body));
         if task.woken || task.cancelled {
-            self.give_way(slot);
+            self.give_way();
         } else {
             task.state = State::Idle;
             task.moment = Moment::Retrying;
             if self.recorder.wants(EventKind::Wait) {
-                self.trace_wait(slot);
+                self.trace_wait();
             }
         }
     }
 
     #[cold]
-    pub fn trace_wait(&mut self, slot: u32) {
-        if let Some(wait) = self.tasks[slot].wait {
+    pub fn trace_wait(&mut self) {
+        if let Some(wait) = self.tasks.own().wait {
             self.trace(
                 EventKind::Wait,
                 wait.site,
@@ -317,48 +312,5 @@ impl World {
                 format_args!("{}", wait.what),
             );
         }
-    }
-
-    /// Comes to an await at which the current task could lose its thread. Most are passed at once,
-    /// and the others have to go on to `pass_preemption_point`.
-    #[inline(always)]
-    pub fn reach_preemption_point(&mut self) -> Option<Contest> {
-        // What follows is an operation on something shared, whenever the task goes on.
-        let moment = std::mem::replace(&mut self.moment, Moment::Acted);
-        let task = self.tasks.running_mut()?;
-        if !task.preemptible || self.stop || self.groups.interrupted >= MAX_INTERRUPTED {
-            return None;
-        }
-        let contest = self.strategy.contests(moment, &mut self.chooser.rng);
-        if contest.is_some() || self.recorder.keeps_deviations() || self.stalls.enabled() {
-            return Some(contest);
-        }
-        self.last.step = task.pass_point().step;
-        None
-    }
-
-    /// Says whether the task loses its thread. If so the caller must suspend it as `Interrupted`.
-    #[inline(always)]
-    pub fn pass_preemption_point(&mut self, contest: Contest) -> bool {
-        let slot = self.tasks.current();
-        let preempted = match contest {
-            Some(moment) => self
-                .strategy
-                .preempt(self.tasks.own(), moment, &mut self.chooser.rng),
-            None => false,
-        };
-        if self.recorder.keeps_deviations() {
-            self.record_await(slot, preempted);
-        }
-        if preempted {
-            self.recorder.mix(self.last.step);
-            if self.recorder.wants(EventKind::Preempt) {
-                self.trace_at_user_line(EventKind::Preempt, 0, 0, format_args!(""));
-            }
-            self.enqueue(slot, Moment::Acted);
-            return true;
-        }
-        self.last.step = self.tasks.own().pass_point().step;
-        self.stalls.enabled() && self.stall(slot)
     }
 }

@@ -242,15 +242,15 @@ impl World {
         (handle, number)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn wake(&mut self, handle: TaskRef) {
         if self.note_wake(handle) {
-            self.rouse_apart(handle.slot());
+            self.rouse_out_of_line(handle.slot());
         }
     }
 
     #[inline(never)]
-    fn rouse_apart(&mut self, slot: u32) {
+    fn rouse_out_of_line(&mut self, slot: u32) {
         self.rouse(slot)
     }
 

@@ -27,7 +27,7 @@ const NEVER_WAITING: &[(&str, &str)] = &[
     ("sync/watch.rs", "pub fn subscribe("),
 ];
 
-/// What every channel operation calls. Not being generic, it would stay a call into another crate.
+/// What every channel operation or select calls. The calls would cost as much as the work.
 const INLINED: &[(&str, &str)] = &[
     ("sync/batch_semaphore.rs", "pub(crate) fn acquire("),
     ("sync/batch_semaphore.rs", "pub(crate) fn release("),
@@ -42,7 +42,8 @@ const INLINED: &[(&str, &str)] = &[
     ("sync/task/atomic_waker.rs", "pub(crate) fn "),
 ];
 
-const INLINE_IN_RELEASE: &str = "#[cfg_attr(unoptimised_callers, inline(never))] #[cfg_attr(not(unoptimised_callers), inline(always))]";
+const INLINE_IN_RELEASE: &str = "#[cfg_attr(unoptimised_callers, inline(never))] \
+    #[cfg_attr(not(unoptimised_callers), inline(always))]";
 
 /// Hooks the unedited source of tokio `version` in the folder `copy`.
 pub fn apply(copy: &Path, version: &Version) -> anyhow::Result<()> {
@@ -152,7 +153,7 @@ enum Edit {
     Open(&'static str, &'static str),
     Replace(&'static str, &'static str),
     ReplaceInFolder(&'static str, &'static str),
-    /// Offers for inlining each function that starts so, if there is one. In a debug build it is
+    /// Inlines each function that starts so, if there is one. In a debug build it is
     /// better left in the copy, which is optimised when its callers are not.
     Inline(&'static str),
 }
