@@ -201,11 +201,16 @@ fn a_library_failure_shows_output_a_backtrace_and_a_command_that_replays_it() {
 }
 
 #[test]
-fn a_replay_stops_at_a_breakpoint_under_gdb() {
+fn a_replay_stops_at_a_breakpoint_under_a_gdb_that_is_slow() {
+    let mut rustc = LIBRARY.0.program("rustc");
+    rustc.args(["--edition=2024", "--crate-type=cdylib", "-oslow_ptrace.so"]);
+    Run::of(rustc.arg(repository().join("tests/fixtures/slow_ptrace.rs"))).exits(0);
     let mut gdb = LIBRARY.0.program("gdb");
-    gdb.args([
+    gdb.env("LD_PRELOAD", "./slow_ptrace.so").args([
         "-nx",
         "-batch",
+        "-ex",
+        "unset environment LD_PRELOAD",
         "-ex",
         "break library_user::worth_a_breakpoint",
         "-ex",
@@ -221,7 +226,8 @@ fn a_replay_stops_at_a_breakpoint_under_gdb() {
             .env("DEBUGINFOD_URLS", ""),
     );
     run.says("Breakpoint 1, library_user::worth_a_breakpoint")
-        .says("seed 5 failed");
+        .says("seed 5 failed")
+        .says("exited with code 0145");
 }
 
 #[test]

@@ -8,6 +8,7 @@
 
 mod backtrace_lock;
 mod crash;
+mod debugger;
 mod files;
 mod heap;
 mod image;

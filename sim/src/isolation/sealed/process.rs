@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use super::mailbox::{Envelope, MAX_PLAN_SIZE};
 use super::worker::Greeting;
-use super::{startup, trap};
+use super::{debugger, startup, trap};
 use crate::isolation::Entry;
 use crate::report::Run;
 use crate::report::read::read_run;
@@ -62,14 +62,6 @@ fn memory_file() -> io::Result<File> {
     }
 }
 
-fn is_traced() -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    status.lines().any(|line| {
-        line.strip_prefix("TracerPid:")
-            .is_some_and(|tracer| tracer.trim() != "0")
-    })
-}
-
 pub(crate) fn launch(
     entry: Entry,
     options: &Options,
@@ -109,7 +101,7 @@ pub(crate) fn launch(
         thread_name: test,
         heap_size: options.settings.max_memory,
         always_fork: options.isolation == Isolation::Fork,
-        under_debugger: options.seed.is_some() && is_traced(),
+        under_debugger: options.seed.is_some() && debugger::is_attached(),
     };
     Ok(Some(Launch {
         role,
@@ -302,6 +294,7 @@ impl Runner for Debuggee {
     fn run_each(&mut self, job: &Job, plan: &Plan, _: &mut dyn FnMut(Run)) -> Result<(), Error> {
         let sent = send_job(&self.channel, self.channel.as_raw_fd(), job, plan)
             .and_then(|()| self.channel.rewind());
+        debugger::await_other_threads();
         let error = sent
             .and_then(|()| self.channel.try_clone())
             .map(|channel| self.command.stdin(channel).exec());

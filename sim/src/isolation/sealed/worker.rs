@@ -12,7 +12,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::mailbox::{self, Mailbox};
-use super::{crash, heap, image, kernel, stacks, stand_ins, startup, thread_locals, trap};
+use super::{
+    crash, debugger, heap, image, kernel, stacks, stand_ins, startup, thread_locals, trap,
+};
 use crate::report::record::{Verdict, pad};
 use crate::report::site::START_OF_MAIN;
 use crate::report::{EventKind, Failure, FailureKind, Fingerprint, logs};
@@ -292,5 +294,6 @@ fn run_for_debugger(test: &Test, mailbox: &'static Mailbox) -> ! {
         verdict
     });
     eprint!("{run}");
+    debugger::await_other_threads();
     kernel::exit(if run.failure.is_some() { 101 } else { 0 })
 }
