@@ -91,7 +91,7 @@ pub(crate) fn launch(
     entry: Entry,
     _: &Options,
     _: Option<String>,
-    _: &[String],
+    _: Vec<String>,
 ) -> Result<Option<Launch>, Error> {
     match entry {
         Entry::Sweep => Ok(None),

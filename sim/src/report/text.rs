@@ -8,6 +8,7 @@ const LAST_EVENTS: usize = 12;
 const LISTED_CHOICES: usize = 20;
 const CALM_EVENTS: usize = 4;
 const LAST_LOGS: usize = 200;
+const EVENTS_PER_WRITE: usize = 512;
 
 pub(super) const UNSEEN_CAUSES: &str = "something that the seed does not decide: a real file, an \
     environment variable, a memory address (hashbrown and ahash mix them into their order), the \
@@ -147,9 +148,14 @@ impl Run {
 /// The whole trace, and how the run ended.
 impl Display for Run {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.trace
-            .iter()
-            .try_for_each(|event| writeln!(f, "{event}"))?;
+        // Stdout makes a system call for each write that ends a line.
+        for events in self.trace.chunks(EVENTS_PER_WRITE) {
+            let mut lines = String::new();
+            events
+                .iter()
+                .try_for_each(|event| writeln!(lines, "{event}"))?;
+            f.write_str(&lines)?;
+        }
         match &self.failure {
             Some(failure) => write!(f, "seed {} failed: {failure}", self.seed)?,
             None => write!(f, "seed {} passed ", self.seed)?,

@@ -1,29 +1,24 @@
 //! The builder: sweeps and single runs from code.
 
-use std::cell::RefCell;
 use std::panic::Location;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use super::job::{Job, MakeStrategy, Plan, Test};
 use super::pilot::Piloted;
 use super::replay_command::{file_command, replay_command};
 use super::runner::{InProcess, Lab, Runner};
-use super::{Error, FailureCount, Isolation, Options, TestResult, entry, examine};
+use super::{Error, FailureCount, Isolation, Options, TestResult, entry, examine, journal};
 use crate::isolation::{self, Entry};
 use crate::margins::{self, Margins};
 use crate::replay::{self, ReplayFile, TestId};
 use crate::report::record::Recording;
 use crate::report::{EventKind, Report, Run};
 use crate::search::{Rng, Strategy, StrategyName};
-use crate::world::current;
-
-thread_local! {
-    /// The results of this thread's sweeps, as JSON. A worker for a later one is given them, so
-    /// that it takes the same path through the test without sweeping again.
-    static JOURNAL: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
-}
 
 /// Runs a test on many seeds, or on one.
 ///
@@ -213,7 +208,7 @@ impl Sim {
         &self,
         body: impl Fn() -> F + Send + Sync + 'static,
     ) {
-        entry::conclude(self.sweep(body));
+        entry::conclude(self.publish_sweep(&self.test(body), Entry::Sweep));
     }
 
     /// Sweeps the seeds up to the first that fails, and returns the report. `DEJASIM_*` variables
@@ -223,7 +218,8 @@ impl Sim {
         &self,
         body: impl Fn() -> F + Send + Sync + 'static,
     ) -> Result<Report, Error> {
-        self.sweep_test(&self.test(body), Entry::Sweep)
+        let test = self.test(body);
+        journal::once(&test, || self.sweep_test(&test, Entry::Sweep))
     }
 
     /// Runs all the seeds, past any that fail, and counts those that do.
@@ -232,9 +228,7 @@ impl Sim {
         &self,
         body: impl Fn() -> F + Send + Sync + 'static,
     ) -> Result<FailureCount, Error> {
-        self.in_lab(&self.test(body), Entry::Sweep, |lab, options, _| {
-            FailureCount::measure(lab, options)
-        })
+        self.measure(&self.test(body), FailureCount::measure)
     }
 
     /// Runs all the seeds, past any that fail, and measures how close each timeout comes to firing.
@@ -244,15 +238,30 @@ impl Sim {
         &self,
         body: impl Fn() -> F + Send + Sync + 'static,
     ) -> Result<Margins, Error> {
-        self.in_lab(&self.test(body), Entry::Sweep, |lab, options, _| {
-            margins::measure(lab, options)
+        self.measure(&self.test(body), margins::measure)
+    }
+
+    fn measure<T: Serialize + DeserializeOwned>(
+        &self,
+        test: &Test,
+        measure: fn(&Lab<'_>, &Options) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        journal::once(test, || {
+            self.in_lab(test, Entry::Sweep, |lab, options, _| measure(lab, options))
         })
     }
 
-    pub(super) fn sweep_test(&self, test: &Test, entry: Entry) -> Result<Report, Error> {
+    /// Shows the sweep's result, and returns its text unless it passed. Only that goes into the
+    /// journal, since a report can hold a long trace.
+    pub(super) fn publish_sweep(&self, test: &Test, entry: Entry) -> Option<String> {
+        journal::once(test, || Ok(entry::publish(self.sweep_test(test, entry))))
+            .unwrap_or_else(|error| entry::publish(Err(error)))
+    }
+
+    fn sweep_test(&self, test: &Test, entry: Entry) -> Result<Report, Error> {
         self.in_lab(test, entry, |lab, options, variables| {
             let name = libtest_name().unwrap_or_else(|| test.name.clone());
-            let id = TestId::current(name, JOURNAL.with_borrow(Vec::len));
+            let id = TestId::current(name, journal::len());
             let mut report = match margins::is_asked_for() {
                 true => margins::examine_and_measure(lab, options)?,
                 false => replay::sweep_or_replay(lab, options, id, self.file.as_deref())?,
@@ -275,45 +284,23 @@ impl Sim {
         })
     }
 
-    /// Calls `work` with runners for the test. In a worker process it serves such calls instead.
-    pub(crate) fn in_lab<T: serde::Serialize + serde::de::DeserializeOwned>(
+    /// Calls `work` with runners for the test.
+    fn in_lab<T>(
         &self,
         test: &Test,
         entry: Entry,
         work: impl FnOnce(&Lab<'_>, &Options, &[(&'static str, String)]) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        if current::exists() {
-            return Err(Error::Option(
-                "a sweep cannot be started inside a simulation".into(),
-            ));
-        }
-        let earlier = JOURNAL.with_borrow(Vec::len);
-        let result = match isolation::serve_or_recall(test, earlier) {
-            Some(recalled) => serde_json::from_str(&recalled).map_err(|_| {
-                Error::Worker("the test took another path in its worker process".into())
-            })?,
-            None => self.error.clone().map_or(Ok(()), Err).and_then(|()| {
-                let mut options = self.options.clone();
-                options.read_defaults(&self.stated)?;
-                let variables = options.read_environment()?;
-                let launch = JOURNAL.with_borrow(|journal| {
-                    isolation::launch(entry, &options, libtest_name(), journal)
-                })?;
-                work(
-                    &Lab {
-                        test,
-                        isolation: options.isolation,
-                        launch,
-                    },
-                    &options,
-                    &variables,
-                )
-            }),
+        self.error.clone().map_or(Ok(()), Err)?;
+        let mut options = self.options.clone();
+        options.read_defaults(&self.stated)?;
+        let variables = options.read_environment()?;
+        let lab = Lab {
+            test,
+            isolation: options.isolation,
+            launch: isolation::launch(entry, &options, libtest_name(), journal::entries())?,
         };
-        JOURNAL.with_borrow_mut(|journal| {
-            journal.push(serde_json::to_string(&result).expect("results are plain data"))
-        });
-        result
+        work(&lab, &options, &variables)
     }
 
     /// Runs one seed in this process, on a new thread, and returns its outcome and whole trace.

@@ -37,11 +37,10 @@ pub fn run_test<F: Future<Output: TestResult> + 'static>(sim: Sim, body: fn() ->
 #[track_caller]
 pub fn sweep_whole_process() -> ! {
     let sim = Sim::new().name(libtest_name().unwrap_or_default());
-    let result = match started_by_a_test() {
-        Some(program) => Ok(refuse(&program)),
-        None => sim.sweep_test(&sim.test(|| async {}), Entry::Main),
+    let failure = match started_by_a_test() {
+        Some(program) => publish(Ok(refuse(&program))),
+        None => sim.publish_sweep(&sim.test(|| async {}), Entry::Main),
     };
-    let failure = publish(result);
     std::process::exit(if failure.is_none() { 0 } else { 101 })
 }
 
@@ -72,16 +71,16 @@ fn refuse(program: &Path) -> Report {
     report
 }
 
-/// Shows a sweep's result, and fails the test unless it passed.
-pub(super) fn conclude(result: Result<Report, Error>) {
-    if let Some(text) = publish(result) {
+/// Fails the test with the text of a result that did not pass.
+pub(super) fn conclude(failure: Option<String>) {
+    if let Some(text) = failure {
         // Not `panic!`, whose message and backtrace would be about us and not about the test.
         std::panic::resume_unwind(Box::new(text));
     }
 }
 
-/// Returns the text of a result that did not pass.
-fn publish(mut result: Result<Report, Error>) -> Option<String> {
+/// Shows a sweep's result, and returns its text unless it passed.
+pub(super) fn publish(mut result: Result<Report, Error>) -> Option<String> {
     // `cargo dejasim` writes the file itself, since it knows how the test was built.
     if let (Ok(report), None) = (&mut result, std::env::var_os(REPORT_VARIABLE))
         && let (Some(file), Some(folder)) = (&report.recording, crate::replay::replays_folder())

@@ -7,6 +7,7 @@ pub(crate) mod entry;
 pub(crate) mod examine;
 mod exhaustive;
 pub(crate) mod job;
+mod journal;
 mod options;
 mod pilot;
 pub(crate) mod reduce;

@@ -31,7 +31,8 @@ pub(crate) fn run(mut world: World, start: impl FnOnce()) -> Verdict {
     })
 }
 
-/// Takes steps until the run is over.
+/// Takes steps until the run is over. A report's backtrace ends at this frame.
+#[inline(never)]
 pub(super) fn run_loop() {
     let mut next = take_steps(Next::Choose, false);
     loop {

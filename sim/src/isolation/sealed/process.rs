@@ -66,7 +66,7 @@ pub(crate) fn launch(
     entry: Entry,
     options: &Options,
     test: Option<String>,
-    journal: &[String],
+    journal: Vec<String>,
 ) -> Result<Option<Launch>, Error> {
     if entry == Entry::Sweep && matches!(options.isolation, Isolation::Thread | Isolation::Off) {
         return Ok(None);
@@ -97,7 +97,7 @@ pub(crate) fn launch(
         }
     };
     let greeting = Greeting {
-        journal: journal.to_vec(),
+        journal,
         thread_name: test,
         heap_size: options.settings.max_memory,
         always_fork: options.isolation == Isolation::Fork,
