@@ -230,7 +230,7 @@ pub fn expect_use<T>(first: &T, second: Option<&T>) {
     current::try_with(|world| world.expect_use(starts.map(<*const T>::cast)));
 }
 
-/// The poll's budget, which is 128 when a poll begins. `None` outside a simulation.
+/// Reads or changes the poll's budget, which is 128 when a poll begins. `None` outside a simulation.
 #[inline(always)]
 pub fn with_budget<R>(f: impl FnOnce(&mut u32) -> R) -> Option<R> {
     let mut budget = current::budget()?;

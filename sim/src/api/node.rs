@@ -197,7 +197,9 @@ impl Node {
             "a drift is from -999,999 to 1,000,000 ppm, not {ppm}"
         );
         self.fault(format_args!("sets a clock drift of {ppm} ppm on"));
-        current::with("Node", |world| world.set_clock_drift(self.index, ppm));
+        current::with("a Node's method", |world| {
+            world.set_clock_drift(self.index, ppm)
+        });
     }
 
     /// Makes its clock move in ticks. A deadline counted from a reading that is up to one tick old
@@ -205,7 +207,7 @@ impl Node {
     #[track_caller]
     pub fn set_clock_tick(self, tick: Duration) {
         self.fault(format_args!("sets a clock tick of {tick:?} on"));
-        current::with("Node", |world| {
+        current::with("a Node's method", |world| {
             world.set_clock_tick(self.index, nanos(tick))
         });
     }

@@ -8,7 +8,6 @@ use std::task::{Context, Poll, Wake, Waker};
 
 use super::fiber::suspend;
 use super::panics::Teardown;
-
 use super::tasks::{State, Suspension, Wait};
 use super::timers::{Target, TimerKey};
 use super::waker::TaskRef;

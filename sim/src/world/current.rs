@@ -70,11 +70,11 @@ pub(crate) fn try_with<R>(f: impl FnOnce(&mut World) -> R) -> Option<R> {
     Some(f(world))
 }
 
-/// The running poll's budget. Every channel operation reads and writes it, and no other code runs
-/// meanwhile, so the world is not taken out for it.
+/// The running poll's budget. Every channel operation reads and writes it, so the world is not
+/// taken out for that.
 #[inline(always)]
 pub(crate) fn budget() -> Option<u32> {
-    // SAFETY: as in `try_with`. The reference ends here.
+    // SAFETY: as in `try_with`. No other code runs before the reference ends.
     Some(unsafe { FREE.with(Cell::get).as_ref() }?.budget)
 }
 

@@ -89,7 +89,6 @@ pub(crate) struct World {
 
     pub tasks: table::Table,
     pub spawned: u64,
-
     /// How many always-ready operations the current poll may still do before it has to yield.
     pub budget: u32,
     /// What the current step has done so far.
@@ -149,7 +148,6 @@ impl World {
             steps: 0,
             tasks: table::Table::new(),
             spawned: 0,
-
             budget: 0,
             moment: Moment::Silent,
             expected: table::NONE,

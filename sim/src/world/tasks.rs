@@ -1,4 +1,4 @@
-//! Tasks: creating, waking and removing tasks.
+//! Creating, waking and removing tasks.
 
 use std::any::Any;
 use std::pin::Pin;

@@ -13,7 +13,7 @@ const GUARD: usize = 16 * PAGE;
 const SPAN: usize = GUARD + STACK_SIZE + PAGE;
 /// Each stack begins this much further into its top page than the one before. Otherwise the frames
 /// of all suspended tasks would compete for the same few lines of the processor's cache.
-const STAGGER: usize = 23 * 64;
+const STAGGER: usize = 7 * 64;
 
 /// A stack and the guard below it. It is never unmapped.
 pub(crate) struct Stack {
@@ -24,7 +24,7 @@ pub(crate) struct Stack {
 impl Stack {
     fn at(address: usize) -> Stack {
         let limit = StackPointer::new(address).expect("nothing is mapped at zero");
-        let base = limit.saturating_add(SPAN - address / PAGE * STAGGER % PAGE);
+        let base = limit.saturating_add(SPAN - address / SPAN * STAGGER % PAGE);
         Stack { limit, base }
     }
 }

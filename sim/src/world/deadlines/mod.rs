@@ -88,7 +88,8 @@ impl Deadlines {
         self.line.get(ahead).map(Entry::owner)
     }
 
-    /// A bounded number of the earliest, in no order, and none from the line that is after `limit`.
+    /// A bounded number of the earliest, and none from the line that is after `limit`. They are not
+    /// sorted, but a seed picks among them by place.
     pub fn some_early(&self, limit: u64) -> impl Iterator<Item = u64> + Clone {
         let queued = self.line.early(EARLY, limit);
         let heaped = self.heap.entries().iter().take(EARLY).copied();
