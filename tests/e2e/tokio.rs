@@ -4,6 +4,7 @@ use dejasim_tests::{Project, Run, repository};
 
 const CONTRACT: &str = include_str!("../fixtures/tokio_contract.rs");
 const THREADS: &str = include_str!("../fixtures/tokio_threads.rs");
+const ORDER: &str = include_str!("../fixtures/tokio_order.rs");
 const RACES: &str = include_str!("../fixtures/tokio_races.rs");
 
 fn contract(name: &str, tokio: &str) -> Project {
@@ -33,6 +34,18 @@ fn what_holds_on_real_tokio_holds_on_every_seed() {
         200,
     );
     project.dejasim("test --strategy fifo --seeds 1").exits(0);
+}
+
+#[test]
+fn fifo_keeps_the_order_of_a_single_thread_and_is_offered_to_a_test_that_assumes_it() {
+    let project = contract("tokio-order", "1");
+    project.write("src/lib.rs", ORDER);
+    Run::of(project.program("cargo").args(["test", "--lib"])).exits(0);
+    project.dejasim("test --strategy fifo --seeds 1").exits(0);
+    project
+        .dejasim("test tasks_that_woke_later")
+        .exits(1)
+        .says(r#"strategy = "fifo""#);
 }
 
 #[test]

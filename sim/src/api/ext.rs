@@ -23,7 +23,7 @@ pub use crate::search::Rng;
 use crate::sweep::Settings;
 pub use crate::sweep::entry::sweep_whole_process;
 use crate::world::clock::nanos;
-use crate::world::tasks::Wait;
+use crate::world::tasks::{Task, Wait};
 use crate::world::timers::Target;
 use crate::world::waker::TaskRef;
 pub use crate::world::{EPOCH, NAME_LOOKUP, Site, SuspensionWrapper, SystemCallHook};
@@ -170,12 +170,18 @@ pub fn touch_shared() {
 
 /// Lets a task change whether it is preemptible, and returns what it was.
 pub fn set_preemptible(preemptible: bool) -> bool {
-    let swap = |task: &mut crate::world::tasks::Task| {
-        std::mem::replace(&mut task.preemptible, preemptible)
-    };
-    current::try_with(|world| world.tasks.running_mut().map(swap))
-        .flatten()
-        .unwrap_or(false)
+    swap_flag(|task| &mut task.preemptible, preemptible)
+}
+
+/// Says whether the running task drives a single-threaded runtime, and returns whether it did. `fifo`
+/// then gives it the turns that tokio gives the future of `block_on`.
+pub fn set_driver(is_driver: bool) -> bool {
+    swap_flag(|task| &mut task.is_driver, is_driver)
+}
+
+fn swap_flag(flag: fn(&mut Task) -> &mut bool, value: bool) -> bool {
+    let swap = |task: &mut Task| std::mem::replace(flag(task), value);
+    current::try_with(|world| world.tasks.running_mut().is_some_and(swap)).unwrap_or(false)
 }
 
 /// Spends one unit of the poll's budget, and yields if none is left, so that a loop over something

@@ -173,7 +173,7 @@ pub struct Report {
     pub must_reach: bool,
     /// What was covered, if the option `exhaustive` took the place of seeds.
     pub exhaustion: Option<Exhaustion>,
-    /// Whether the calm order passes, where a seed failed and that could be tried.
+    /// Whether it passes under `fifo`, where a seed failed and that could be tried.
     pub passes_under_fifo: Option<bool>,
     /// Where two runs of the seed part, if the test is non-deterministic.
     pub divergence: Option<Divergence>,
@@ -232,8 +232,9 @@ impl Report {
     /// One that needs a delay or a fault may pass under `fifo` only by drawing others.
     pub fn is_about_order(&self) -> bool {
         let shrunk = self.shrunk.as_ref().map(|shrunk| &shrunk.run);
+        // The calm run draws nothing, and so cannot show that the test has chances.
+        let shrunk = shrunk.filter(|run| !run.deviations.is_empty());
         self.passes_under_fifo == Some(true)
-            && self.decisions != Some(0)
             && shrunk
                 .or(self.run.as_ref())
                 .is_some_and(|run| !run.met_chance)

@@ -40,6 +40,9 @@ use self::ranking::Ranking;
 use crate::world::Site;
 use crate::world::tasks::Task;
 
+/// How many tasks tokio polls before it looks at those that yielded, and at `block_on`'s future.
+pub(crate) const EVENT_INTERVAL: u64 = 61;
+
 /// A point in one task's life, named in a way that does not depend on what other tasks did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Step {
@@ -76,6 +79,8 @@ pub struct Runnable {
     pub site: Site,
     /// How it came here.
     pub moment: Moment,
+    /// It is the `block_on` that drives a single-threaded runtime.
+    pub is_driver: bool,
     /// What [`Strategy::pick`] returns to run it.
     pub ticket: Ticket,
 }
@@ -94,7 +99,7 @@ pub trait Strategy {
     /// Whether a task that has yielded to all others should be ready again before the next pick.
     /// Only a stored run is asked: under a seed's strategy such a task is ready again at once.
     #[doc(hidden)]
-    fn ends_yields(&self) -> bool {
+    fn ends_yields(&mut self, _last: Step) -> bool {
         false
     }
 }
@@ -141,8 +146,11 @@ impl Picker {
         }
     }
 
-    pub fn ends_yields(&self) -> bool {
-        matches!(self, Picker::Other(other) if other.ends_yields())
+    pub fn ends_yields(&mut self, last: Step) -> bool {
+        match self {
+            Picker::Ranked(_) => false,
+            Picker::Other(other) => other.ends_yields(last),
+        }
     }
 
     /// A guess at the task that will be picked after `ahead` others.
@@ -163,7 +171,7 @@ pub enum StrategyName {
     /// Each seed takes `rounds`, `pos` or `hold`, or now and then one of the two plain orders.
     #[default]
     Mix,
-    /// The calm order: tasks run in the order in which they woke, and none is pre-empted.
+    /// As on tokio's single thread: tasks run in the order in which they woke, and none is pre-empted.
     Fifo,
     /// Every ready task is as likely as any other to run next. No delay is aimed at a deadline.
     Uniform,

@@ -2,18 +2,35 @@
 
 use std::collections::VecDeque;
 
-use super::{Rng, Runnable, Step, Strategy, Ticket};
+use super::{EVENT_INTERVAL, Rng, Runnable, Step, Strategy, Ticket};
 
+/// Tasks in the order in which they woke. A runtime's driver is not among them: as on tokio, it goes
+/// on once they are all waiting or a round of them has run, and before any that wake after that.
 #[derive(Default)]
-pub(crate) struct Fifo(VecDeque<Ticket>);
+pub(crate) struct Fifo {
+    tasks: VecDeque<Ticket>,
+    drivers: VecDeque<Ticket>,
+    left_in_round: u64,
+}
 
 impl Strategy for Fifo {
     fn wake(&mut self, task: Runnable, _: &mut Rng) {
-        self.0.push_back(task.ticket);
+        match task.is_driver {
+            true => self.drivers.push_back(task.ticket),
+            false => self.tasks.push_back(task.ticket),
+        }
     }
 
     fn pick(&mut self, _: Step, _: &mut Rng) -> Option<Ticket> {
-        self.0.pop_front()
+        if self.left_in_round == 0 || self.tasks.is_empty() {
+            self.left_in_round = EVENT_INTERVAL;
+            if let Some(driver) = self.drivers.pop_front() {
+                return Some(driver);
+            }
+        }
+        let picked = self.tasks.pop_front();
+        self.left_in_round = picked.map_or(0, |_| self.left_in_round - 1);
+        picked
     }
 
     fn preempt(&mut self, _: Runnable, _: &mut Rng) -> bool {

@@ -33,7 +33,8 @@ fn wander(
                 builder.spawn(wander(depth + 1, mail.clone(), total.clone()))
             };
             match random::range(0..if depth < 3 { 12 } else { 8 }) {
-                0 if depth == 1 => {
+                0 if depth == 0 && random::range(0..4) == 0 => _ = ext::set_driver(true),
+                0 if depth <= 1 => {
                     let mut yielded = false;
                     std::future::poll_fn(|cx| match std::mem::replace(&mut yielded, true) {
                         true => std::task::Poll::Ready(()),
@@ -102,6 +103,7 @@ async fn wandering_tasks() {
         task::Builder::new().preemptible(true).spawn(wanderer);
     }
     drop(mail);
+    ext::set_driver(random::range(0..2) == 0);
     // Some runs end while tasks are still ready.
     letters.take(random::range(1..8) as usize).count().await;
 }

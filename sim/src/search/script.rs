@@ -255,7 +255,8 @@ impl Strategy for ScriptedOrder {
         self.holds.contains_key(&task.at)
     }
 
-    fn ends_yields(&self) -> bool {
+    fn ends_yields(&mut self, last: Step) -> bool {
+        self.pass(last);
         self.ready.is_empty() || self.is_rushing
     }
 }

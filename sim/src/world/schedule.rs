@@ -9,13 +9,10 @@ use super::timers::Target;
 use super::{Phase, World};
 use crate::report::EventKind;
 use crate::report::hash::mix;
-use crate::search::Moment;
+use crate::search::{EVENT_INTERVAL, Moment};
 
 /// tokio's figure, so that a loop over an always-ready source yields as often as it does there.
 pub(crate) const BUDGET: u32 = 128;
-
-/// For how many polls a deferred wake-up waits at most. It is tokio's `event_interval`.
-const MAX_DEFERRAL: u64 = 61;
 
 /// What the executor does next, once it has let go of the world. It holds no value: moving one out
 /// of the world through here stalled the processor at every step.
@@ -95,7 +92,7 @@ impl World {
 
     pub fn defer(&mut self, target: Target) {
         if self.order.deferred.is_empty() {
-            self.order.deferred_until = self.steps + MAX_DEFERRAL;
+            self.order.deferred_until = self.steps + EVENT_INTERVAL;
         }
         self.order.deferred.push(target);
     }
@@ -122,7 +119,7 @@ impl World {
             return Next::Check;
         }
         if !self.order.deferred.is_empty()
-            && (self.steps >= self.order.deferred_until || self.strategy.ends_yields())
+            && (self.steps >= self.order.deferred_until || self.strategy.ends_yields(self.last))
         {
             self.wake_deferred();
         }

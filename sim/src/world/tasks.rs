@@ -91,6 +91,7 @@ pub(crate) struct Task {
     pub selects: u32,
     /// What its next step begins as.
     pub moment: Moment,
+    pub is_driver: bool,
     pub group: u32,
 
     pub node: u32,
@@ -135,6 +136,7 @@ impl Task {
             at: self.step(),
             site: self.site,
             moment,
+            is_driver: self.is_driver,
             ticket: self.ticket(),
         }
     }
@@ -226,6 +228,7 @@ impl World {
             on_worker: spawn.on_worker,
             suspension: None,
             moment: Moment::Silent,
+            is_driver: false,
             ready_order: 0,
             ready_since: 0,
             group,

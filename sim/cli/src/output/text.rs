@@ -130,8 +130,8 @@ fn order_hint(verdict: &Verdict, report: &Report) -> Option<String> {
     let package = &verdict.test.binary.package;
     report.is_about_order().then(|| {
         format!(
-            "\nThis seed passes under `--strategy fifo`, the calm order. If it is the test that assumes that\n\
-             order, and not the code under test, say so in the Cargo.toml of {package}:\n\n  \
+            "\nThis seed passes under `--strategy fifo`, the order of one thread. If it is the test that assumes\n\
+             that order, and not the code under test, say so in the Cargo.toml of {package}:\n\n  \
              [package.metadata.dejasim.tests.{name}]\n  strategy = \"fifo\"\n"
         )
     })

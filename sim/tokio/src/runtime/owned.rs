@@ -86,9 +86,10 @@ impl Runtime {
         let (tasks, drivers) = (self.groups().tasks, &self.handle.0.drivers);
         drivers.fetch_add(1, Relaxed);
         tasks.resume();
-        let outside = tasks.enter();
+        let (outside, was_driver) = (tasks.enter(), ext::set_driver(true));
         OnExit(move || {
             outside.enter();
+            ext::set_driver(was_driver);
             if drivers.fetch_sub(1, Relaxed) == 1 {
                 tasks.pause();
             }
