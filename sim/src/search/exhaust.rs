@@ -6,10 +6,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::shrink::RunScript;
 use super::{Change, Deviation, Opening, OpeningKind, Step};
 use crate::report::{Exhaustion, Run};
 use crate::sweep::Error;
+
+/// Runs a script. With the flag set it records the run's deviations and openings.
+type RunScript<'a> = dyn FnMut(&[Deviation], bool) -> Result<Run, Error> + 'a;
 
 /// A draw with a larger maximum is tried only at zero and at that.
 const MAX_LISTED_DRAW: u64 = 16;

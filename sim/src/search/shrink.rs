@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Change, Deviation, Opening, OpeningKind};
-use crate::report::{Failure, Run};
+use crate::report::{Failure, FailureKind, Run};
 use crate::sweep::Error;
 
 /// Shrinking ends after this many runs, or this many steps and deviations in all of them.
@@ -19,19 +19,24 @@ const MAX_BASES: usize = 24;
 /// A rush of this many turns lets most tasks run until they wait.
 const LONG_RUSH: u64 = 1_000;
 
-/// Runs a script. With the flag set it records the run's deviations and openings.
-pub(crate) type RunScript<'a> = dyn FnMut(&[Deviation], bool) -> Result<Run, Error> + 'a;
+/// A run may take this share of the steps that are left, besides a multiple of the failing run's.
+/// Otherwise a few that pass, and then go on for long, would use them all.
+const SPARE_SHARE: u64 = 128;
 
-/// Returns the smallest script found, or `None` if not even `recorded` fails like `failure`.
+/// Runs a script for at most so many steps. With the flag set it records deviations and openings.
+type RunScript<'a> = dyn FnMut(&[Deviation], u64, bool) -> Result<Run, Error> + 'a;
+
+/// Returns the smallest script found, or `None` if not even the run's own deviations fail like `failure`.
 pub(crate) fn shrink(
-    recorded: &[Deviation],
+    failing: &Run,
     failure: &Failure,
     run: &mut RunScript<'_>,
 ) -> Result<Option<Vec<Deviation>>, Error> {
     let mut shrinker = Shrinker {
         run,
         failure,
-        best: recorded.to_vec(),
+        usual_steps: 4 * failing.steps,
+        best: failing.deviations.clone(),
         passing: BTreeSet::new(),
         runs: 0,
         steps: 0,
@@ -47,6 +52,7 @@ pub(crate) fn shrink(
 struct Shrinker<'a, 'b> {
     run: &'a mut RunScript<'b>,
     failure: &'a Failure,
+    usual_steps: u64,
     /// Always a script that fails.
     best: Vec<Deviation>,
     /// Short scripts that are known not to.
@@ -65,13 +71,15 @@ impl Shrinker<'_, '_> {
         if self.spent() {
             return None;
         }
-        let run = (self.run)(script, record)
+        let max_steps = self.usual_steps + (MAX_STEPS - self.steps).div_ceil(SPARE_SHARE);
+        let run = (self.run)(script, max_steps, record)
             .map_err(|error| self.error = Some(error))
             .ok()?;
         self.runs += 1;
         self.steps += run.steps + (script.len() + run.openings.len()) as u64;
         // A run that spins or fills the memory takes seconds, whatever its steps.
-        if run.failure.as_ref().is_some_and(|it| it.kind.is_slow()) {
+        let kind = run.failure.as_ref().map(|failure| failure.kind);
+        if matches!(kind, Some(FailureKind::Spin | FailureKind::Memory)) {
             self.steps += MAX_STEPS / 8;
         }
         Some(run)

@@ -10,8 +10,8 @@ use crate::search::{self, Deviation};
 
 /// A longer run's deviations are not recorded, and so it is not shrunk.
 pub(super) const MAX_SHRUNK_STEPS: u64 = 300_000;
-/// A candidate may take this many steps more than a multiple of the failing run's.
-const SPARE_STEPS: u64 = 100_000;
+/// The calm run may take this many steps more than the failing one.
+const SPARE_CALM_STEPS: u64 = 1_000_000;
 
 /// Runs `script` once. The seed decides only the entropy.
 pub(crate) fn run_script(
@@ -33,13 +33,25 @@ pub(crate) fn trace_script(
     options: &Options,
     script: &[Deviation],
 ) -> Result<Run, Error> {
-    let mut recording = Recording::everything();
+    trace_steps(lab, plain, options, script, (plain.steps, u64::MAX))
+}
+
+/// The same, with a trace from well before the step `focus` to the step `last`.
+fn trace_steps(
+    lab: &Lab<'_>,
+    plain: &Run,
+    options: &Options,
+    script: &[Deviation],
+    (focus, last): (u64, u64),
+) -> Result<Run, Error> {
     let kept = if options.trace {
         TRACED_STEPS
     } else {
         REPORTED_STEPS
     };
-    (recording.steps.0, recording.deviations) = (plain.steps.saturating_sub(kept), true);
+    let mut recording = Recording::everything();
+    recording.steps = (focus.saturating_sub(kept), last);
+    recording.deviations = true;
     let run = |recording| {
         run_script(
             &mut *lab.runner()?,
@@ -64,9 +76,11 @@ pub(crate) fn shrink(
     let Some(failure) = &failing.failure else {
         return Ok(None);
     };
-    let mut settings = options.settings;
-    settings.max_steps = settings.max_steps.min(4 * failing.steps + SPARE_STEPS);
-    let mut run = |script: &[Deviation], record| {
+    let mut run = |script: &[Deviation], max_steps: u64, record| {
+        let settings = Settings {
+            max_steps: max_steps.min(options.settings.max_steps),
+            ..options.settings
+        };
         run_script(
             runner,
             failing.seed,
@@ -75,10 +89,11 @@ pub(crate) fn shrink(
             Recording::choices(record),
         )
     };
-    let Some(script) = search::shrink(&failing.deviations, failure, &mut run)? else {
+    let Some(script) = search::shrink(failing, failure, &mut run)? else {
         return Ok(None);
     };
-    let (plain, plain_calm) = (run(&script, false)?, run(&[], false)?);
+    let plain = run(&script, u64::MAX, false)?;
+    let plain_calm = run(&[], plain.steps + SPARE_CALM_STEPS, false)?;
     let proof = trace_script(lab, &plain, options, &script)?;
     let same = (proof.failure.as_ref()).is_some_and(|it| it.same_cause(failure));
     if proof.fingerprint != plain.fingerprint || !same {
@@ -88,7 +103,9 @@ pub(crate) fn shrink(
     let calm = if script.is_empty() || calm_is_slow {
         None
     } else {
-        Some(trace_script(lab, &plain_calm, options, &[])?)
+        // It is read where it parts from the failing run, however long it goes on.
+        let steps = (plain.steps, plain.steps + REPORTED_STEPS);
+        Some(trace_steps(lab, &plain_calm, options, &[], steps)?)
     };
     Ok(Some(Shrunk {
         explanation: proof.explain(),
