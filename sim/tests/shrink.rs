@@ -181,3 +181,48 @@ fn a_failure_is_about_order_only_if_it_needs_no_delay_and_no_fault() {
         assert!(ext::draw_delay(most / 9, most, |rng| rng.below(9)) < most)
     }));
 }
+
+#[test]
+fn a_long_tail_after_the_race_does_not_stop_the_shrinking() {
+    let body = || async {
+        reader_falls_behind().await;
+        yields(150_000).await;
+    };
+    let fails = |seed: &u64| {
+        uniform()
+            .run_seed(*seed, reader_falls_behind)
+            .failure
+            .is_some()
+    };
+    let report = uniform()
+        .seed((0..).find(fails).unwrap())
+        .sweep(body)
+        .unwrap();
+    assert_eq!(shrunk(&report).explanation.len(), 1, "{report}");
+    let text = report.to_string();
+    assert!(
+        text.contains("the calm run passes, after 0ns; where the two part"),
+        "{text}"
+    );
+    assert!(text.contains("(reader) runs"), "{text}");
+}
+
+#[test]
+fn a_destructor_is_not_taken_for_a_turn_of_the_task_that_was_held() {
+    struct Loud;
+    impl Drop for Loud {
+        fn drop(&mut self) {
+            println!("dropped");
+        }
+    }
+    let body = || async {
+        let (ran, loud) = (Rc::new(Cell::new(false)), Loud);
+        let flag = ran.clone();
+        let held = spawn(async move { (flag.set(true), drop(loud)) });
+        spawn(async {}).await.unwrap();
+        held.abort_handle().kill();
+        assert!(ran.get());
+    };
+    let text = uniform().sweep(body).unwrap().to_string();
+    assert!(text.contains("was held back before it started"), "{text}");
+}

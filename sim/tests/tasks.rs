@@ -101,9 +101,22 @@ fn a_panic_that_nobody_joins_fails_the_run() {
             (failure.kind, failure.message.as_str()),
             (FailureKind::Panic, "unseen")
         );
+        assert!(failure.to_string().contains("`allow_detached_panics`"));
         assert!(failure.site.unwrap().contains("tests/tasks.rs"));
         assert_eq!(failure.task.unwrap().number, 2);
     }
+}
+
+#[test]
+fn a_long_panic_is_whole_in_the_failure_and_short_in_the_trace() {
+    let run = Sim::new().run_seed(0, || async { assert_eq!(vec![0; 10_000], [1]) });
+    let panic = run
+        .trace
+        .iter()
+        .find(|it| it.kind == dejasim::EventKind::Panic);
+    assert!(panic.unwrap().to_string().len() < 300);
+    let report = run.failure.unwrap().to_string();
+    assert!(report.len() > 30_000 && !report.contains("detached"));
 }
 
 #[test]

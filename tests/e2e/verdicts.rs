@@ -59,13 +59,31 @@ fn tests_that_one_thread_stops_are_reported_once_with_the_entries_that_skip_them
         fn helper() { std::thread::spawn(|| ()); }
         #[tokio::test] async fn first() { helper() }
         #[tokio::test] async fn second() { helper() }
+        #[tokio::test] async fn third() { std::thread::spawn(|| ()); }
         #[tokio::test] async fn sound() {}";
     let project = Project::new("one-thread", source);
-    let run = project.dejasim("test").exits(3).says("1 more test");
+    let run = project
+        .dejasim("test")
+        .exits(3)
+        .says("2 more tests")
+        .says(r#""third" = { skip = true } # at src/lib.rs:5"#);
     assert_eq!(run.stdout.matches("--- UNSUPPORTED").count(), 1, "{run}");
     let (_, advice) = run.stdout.split_once("Cargo.toml of one-thread:").unwrap();
     project.append("Cargo.toml", advice.split("---").next().unwrap());
-    project.dejasim("test").exits(0).says("1 passed, 2 skipped");
+    project.dejasim("test").exits(0).says("1 passed, 3 skipped");
+}
+
+#[test]
+fn a_hang_inside_a_dependency_names_the_await_in_the_project() {
+    let source = "
+        #[tokio::test] async fn hangs() {
+            let (_sender, receiver) = async_channel::unbounded::<()>();
+            _ = receiver.recv().await;
+        }";
+    let project = Project::new("waits-in-a-dependency", source);
+    project.append("Cargo.toml", r#"async-channel = "1""#);
+    let run = project.dejasim("test").exits(1);
+    run.says("at src/lib.rs:4:").says(", in event-listener-");
 }
 
 #[test]

@@ -166,7 +166,7 @@ pub(crate) fn calling_site() -> Option<String> {
     outside_the_world(|| Some(frames().into_iter().find(|it| !it.is_machinery())?.site))
 }
 
-/// Where the caller's task waits, and on which type.
+/// Where the caller's task waits, within which dependency, and on which type.
 pub(crate) fn waiting_place() -> Option<String> {
     outside_the_world(|| {
         let frames = frames();
@@ -182,11 +182,14 @@ pub(crate) fn waiting_place() -> Option<String> {
                 .replacen("tokio_real", "tokio", 1);
             (name.contains("::sync::") || name.starts_with("futures_channel::")).then_some(name)
         });
-        let site = short_site(&frames[index].site);
-        Some(awaited.map_or_else(
-            || site.to_owned(),
-            |awaited| format!("{site}, in {awaited}"),
-        ))
+        let innermost = short_site(&frames[index].site);
+        let own = short_site(&user_frame(&frames)?.site);
+        let within = Some(innermost).filter(|&site| site != own);
+        let parts: Vec<_> = [Some(own), within, awaited.as_deref()]
+            .into_iter()
+            .flatten()
+            .collect();
+        Some(parts.join(", in "))
     })
 }
 

@@ -9,8 +9,8 @@ use super::Fingerprint;
 use super::site::short_site;
 use super::text::Escaped;
 
-/// A line of a trace shows this much of a message, though its event may hold more.
-const MAX_SEND_BYTES: usize = 140;
+/// A line of a trace shows this much of a message or a panic, though its event may hold more.
+const MAX_SHOWN_BYTES: usize = 140;
 
 macro_rules! event_kinds {
     ($($(#[$doc:meta])* $name:ident,)*) => {
@@ -117,18 +117,13 @@ impl Event {
         match self.kind {
             EventKind::Spawn if text.is_empty() => format!("spawns task {}", self.link),
             EventKind::Spawn => format!("spawns task {} ({text})", self.link),
-            EventKind::Send => {
-                let line = text.lines().next().unwrap_or("");
-                let shown = &line[..line.floor_char_boundary(MAX_SEND_BYTES)];
-                let more = if shown.len() < text.len() { "..." } else { "" };
-                format!("{shown}{more}")
-            }
+            EventKind::Send => opening(text),
             EventKind::Run => "runs".into(),
             EventKind::Wait => format!("waits for {text}"),
             EventKind::Wake => format!("wakes task {}", self.link),
             EventKind::Finish => "ends".into(),
             EventKind::Cancel => "is cancelled".into(),
-            EventKind::Panic => format!("panics: {text}"),
+            EventKind::Panic => format!("panics: {}", opening(text)),
             EventKind::Preempt => "is pre-empted".into(),
             EventKind::Sleep if self.value == u64::MAX => "sets a sleep without end".into(),
             EventKind::Sleep => format!("sets a sleep of {span:?}"),
@@ -157,6 +152,13 @@ impl Event {
             (number, name) => format!("task {number} ({name})"),
         }
     }
+}
+
+fn opening(text: &str) -> String {
+    let line = text.lines().next().unwrap_or("");
+    let shown = &line[..line.floor_char_boundary(MAX_SHOWN_BYTES)];
+    let more = if shown.len() < text.len() { "..." } else { "" };
+    format!("{shown}{more}")
 }
 
 impl fmt::Display for Event {

@@ -59,8 +59,8 @@ impl Run {
     fn explain_hold(&self, at: Step) -> Option<String> {
         let index = self.find_choice(at, 0)?;
         let (before, held) = (&self.trace[..index], &self.trace[index]);
-        // A task that was held to the end is cancelled before its hold is noted.
-        let is_seen = |event: &Event| event.task == held.task && event.kind != EventKind::Cancel;
+        // A task that was held to the end is dropped, under another identity, before its hold is noted.
+        let is_seen = |event: &Event| event.at.task == at.task;
         let last_seen = before.iter().rposition(is_seen);
         let place = match last_seen.map(|index| &before[index]) {
             None if at.step == 0 => " before it started".into(),

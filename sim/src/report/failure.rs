@@ -66,6 +66,9 @@ pub struct Failure {
     pub site: Option<String>,
     /// The task that was running.
     pub task: Option<TaskLabel>,
+    /// It is a panic that nobody took from its task's handle.
+    #[serde(default)]
+    pub is_detached: bool,
     /// For a hang, the oldest living tasks.
     pub waiting: Vec<WaitingTask>,
     /// How many more were alive.
@@ -101,6 +104,7 @@ impl Failure {
             message: message.into(),
             site: None,
             task: None,
+            is_detached: false,
             waiting: Vec::new(),
             unlisted: 0,
             queues: Vec::new(),

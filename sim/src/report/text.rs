@@ -50,6 +50,12 @@ impl Display for Failure {
         }
         writeln!(f)?;
         indented(f, &self.message)?;
+        if self.is_detached {
+            writeln!(
+                f,
+                "nobody took this panic from the task's handle; the option `allow_detached_panics` lets such a run pass"
+            )?;
+        }
         if !self.waiting.is_empty() {
             writeln!(f, "\nliving tasks:")?;
         }

@@ -68,8 +68,11 @@ impl World {
     /// The current task panicked. It is a failure unless somebody claims it.
     pub fn task_panicked(&mut self, payload: &(dyn Any + Send)) {
         if !payload.is::<Teardown>() && !self.settings.allow_detached_panics {
-            let failure = self.describe_panic(payload);
-            let number = self.tasks.running_mut().map_or(0, |task| task.number);
+            let failure = Failure {
+                is_detached: true,
+                ..self.describe_panic(payload)
+            };
+            let number = self.tasks.running().map_or(0, |task| task.number);
             self.panics.unclaimed.push((number, failure));
         }
     }
@@ -77,7 +80,7 @@ impl World {
     /// Whether the running poll goes on after its group was shut down or the run ended. The tasks that
     /// it works with have been dropped under it, so its panic says nothing about the code.
     pub fn is_outliving_its_peers(&mut self) -> bool {
-        let group = self.tasks.running_mut().map(|task| task.group);
+        let group = self.tasks.running().map(|task| task.group);
         self.phase == super::Phase::Ending
             || group.is_some_and(|group| self.groups.is_orphaned(group))
     }

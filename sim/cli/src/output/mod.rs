@@ -175,16 +175,12 @@ impl Printer {
                 .iter()
                 .filter(|verdict| verdict.outcome != Outcome::Passed)
         };
-        // One thread or socket in a shared helper can stop many tests, and is one thing to read.
+        // One thread or socket in a shared helper or macro can stop many tests, and is one thing to read.
         let mut stopped = IndexMap::<_, Vec<_>>::new();
         for verdict in problems() {
             match verdict.report().and_then(Report::failure) {
                 Some(failure) if verdict.outcome == Outcome::Unsupported => {
-                    let cause = (
-                        &verdict.test.binary.package,
-                        &failure.site,
-                        &failure.message,
-                    );
+                    let cause = (&verdict.test.binary.package, &failure.message);
                     stopped.entry(cause).or_default().push(verdict)
                 }
                 _ => self.say(text::problem(verdict)),

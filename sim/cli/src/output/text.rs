@@ -1,11 +1,11 @@
 //! Results as a user reads them.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
 use std::time::Duration;
 
 use anstyle::Style;
-use dejasim::{EventKind, Outcome, Report};
+use dejasim::{Escaped, EventKind, Outcome, Report, short_site};
 
 use crate::run::{Detail, Verdict};
 use crate::session::Plan;
@@ -112,16 +112,25 @@ pub fn unsupported(alike: &[&Verdict]) -> String {
             shell::count(more, "more test")
         ),
     };
-    let names: BTreeSet<_> = alike.iter().map(|verdict| &verdict.test.name).collect();
-    let entries = names.iter().map(|name| {
+    let tests: BTreeMap<_, _> = alike
+        .iter()
+        .map(|verdict| (&verdict.test.name, site(verdict)))
+        .collect();
+    let entries = tests.into_iter().map(|(name, its_site)| {
         let name = serde_json::Value::from(name.as_str());
-        format!("\n  {name} = {{ skip = true }}")
+        let elsewhere = its_site.filter(|_| its_site != site(alike[0]));
+        let note = elsewhere.map(|site| format!(" # at {}", Escaped(short_site(site))));
+        format!("\n  {name} = {{ skip = true }}{}", note.unwrap_or_default())
     });
     format!(
         "{}\n\n{opening}, say so in the Cargo.toml of {package}:\n\n  [package.metadata.dejasim.tests]{}",
         problem(alike[0]),
         String::from_iter(entries)
     )
+}
+
+fn site<'a>(verdict: &'a Verdict) -> Option<&'a str> {
+    verdict.report()?.failure()?.site.as_deref()
 }
 
 /// The test may be what is wrong: many spawn, yield once, and assert.
