@@ -62,11 +62,19 @@ pub fn apply(copy: &Path, version: &Version) -> anyhow::Result<()> {
         ),
         (
             "sync",
-            Edit::ReplaceInFolder("crate::loom::sync", "crate::dejasim_sync"),
+            Edit::ReplaceIfThere("crate::loom::sync", "crate::dejasim_sync"),
+        ),
+        (
+            "dejasim_split.rs",
+            Edit::Write(include_str!("hooks/split.rs.in")),
+        ),
+        (
+            "io/split.rs",
+            Edit::ReplaceIfThere("std::sync::Mutex;", "crate::dejasim_split::Mutex;"),
         ),
         (
             "lib.rs",
-            Edit::Append("\nmod dejasim;\nmod dejasim_sync;\n"),
+            Edit::Append("\nmod dejasim;\nmod dejasim_split;\nmod dejasim_sync;\n"),
         ),
         (
             "dejasim.rs",
@@ -152,7 +160,8 @@ enum Edit {
     /// Opens the body of each function whose signature holds the anchor with a statement.
     Open(&'static str, &'static str),
     Replace(&'static str, &'static str),
-    ReplaceInFolder(&'static str, &'static str),
+    /// In a file, or in every file of a folder.
+    ReplaceIfThere(&'static str, &'static str),
     /// Inlines each function that starts so, if there is one. In a debug build it is
     /// better left in the copy, which is optimised when its callers are not.
     Inline(&'static str),
@@ -162,7 +171,7 @@ impl Edit {
     fn apply(self, file: &Path) -> anyhow::Result<()> {
         let read = || fs::read_to_string(file);
         let edited = match self {
-            Self::ReplaceInFolder(anchor, text) => {
+            Self::ReplaceIfThere(anchor, text) => {
                 for entry in walkdir::WalkDir::new(file) {
                     let path = entry?.into_path();
                     if path.extension().is_some_and(|extension| extension == "rs") {
