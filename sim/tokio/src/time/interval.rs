@@ -5,7 +5,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use super::{Instant, Sleep, sleep_until};
+use super::sleep::unpaced_sleep_until;
+use super::{Instant, Sleep};
 
 /// A tick that is taken later than this counts as missed, as on tokio.
 const LATENESS_ALLOWED: Duration = Duration::from_millis(5);
@@ -20,7 +21,7 @@ pub fn interval(period: Duration) -> Interval {
 #[track_caller]
 pub fn interval_at(start: Instant, period: Duration) -> Interval {
     assert!(!period.is_zero(), "`period` must be non-zero.");
-    let mut next = sleep_until(start);
+    let mut next = unpaced_sleep_until(start);
     next.span.ignore();
     Interval {
         next,

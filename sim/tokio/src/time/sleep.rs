@@ -1,11 +1,14 @@
 //! Waiting for a moment to come.
 
+use std::cell::Cell;
 use std::panic::Location;
 use std::pin::Pin;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use dejasim::ext::{Site, SleepSpan, Timer};
+use dejasim::ext::{self, Site, SleepSpan, Timer};
+use dejasim::task::Id;
 use dejasim::time::Instant as SimInstant;
 
 use super::Instant;
@@ -82,6 +85,13 @@ pub fn sleep(duration: Duration) -> Sleep {
 /// Waits until `deadline`.
 #[track_caller]
 pub fn sleep_until(deadline: Instant) -> Sleep {
+    let mut sleep = unpaced_sleep_until(deadline);
+    sleep.pace();
+    sleep
+}
+
+#[track_caller]
+pub(super) fn unpaced_sleep_until(deadline: Instant) -> Sleep {
     let mut sleep = sleep(deadline - Instant::now());
     sleep.move_to(deadline);
     sleep
@@ -120,6 +130,7 @@ impl Sleep {
         let this = self.get_mut();
         this.started = true;
         this.move_to(deadline);
+        this.pace();
         this.span.reset(deadline.to_simulated());
     }
 
@@ -127,6 +138,24 @@ impl Sleep {
     pub(super) fn move_to(&mut self, deadline: Instant) {
         (self.deadline, self.due) = (deadline, self.ticks.round_up(deadline.to_simulated()));
         self.timer.reset(self.due);
+    }
+
+    /// On tokio a sleep until now waits for the next tick, so a loop of them is no spin. Here a
+    /// deadline that has just passed reads as now too, so only one that repeats is made to wait.
+    #[inline]
+    fn pace(&mut self) {
+        if self.due.as_nanos() as u128 == ext::node_time().as_nanos() && self.repeats() {
+            self.due = self.ticks.round_up(self.due + Duration::from_nanos(1));
+            self.timer.reset(self.due);
+        }
+    }
+
+    #[cold]
+    fn repeats(&self) -> bool {
+        type Latest = Cell<Option<(SimInstant, Site, Option<Id>)>>;
+        let this = Some((self.due, self.site, dejasim::task::try_id()));
+        ext::world_local::<Latest>().is_some_and(|latest| latest.replace(this) == this)
+            && context::with_runtime(|runtime| runtime.0.paused.load(Relaxed)) == Some(false)
     }
 }
 
