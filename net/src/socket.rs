@@ -350,6 +350,15 @@ impl Socket {
         });
     }
 
+    /// A count that changes whenever something happens in `direction`.
+    pub fn events(&self, direction: Direction) -> u32 {
+        let count = self.with(|kernel, id| match direction {
+            Direction::Read => Ok(kernel.sockets[id].readers.events),
+            Direction::Write => Ok(kernel.sockets[id].writers.events),
+        });
+        count.unwrap_or(0)
+    }
+
     /// Its own address.
     pub fn local_address(&self) -> io::Result<Address> {
         self.with(|kernel, id| {

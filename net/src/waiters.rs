@@ -9,6 +9,7 @@ pub(crate) struct Waiters {
     others: Vec<Waker>,
     /// The condition counts as false until the next event, as with an edge-triggered poller.
     pub muted: bool,
+    pub events: u32,
 }
 
 impl Waiters {
@@ -30,7 +31,7 @@ impl Waiters {
     /// Hands the wakers over, to be woken once nothing is borrowed.
     #[inline]
     pub fn move_to(&mut self, woken: &mut Waiters) {
-        self.muted = false;
+        (self.muted, self.events) = (false, self.events.wrapping_add(1));
         let Some(first) = self.first.take() else {
             return;
         };

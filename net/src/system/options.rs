@@ -53,6 +53,9 @@ pub(super) fn get(socket: &Socket, level: c_int, name: c_int) -> io::Result<Vec<
         (SOL_SOCKET, SO_ACCEPTCONN) => {
             socket.with(|kernel, id| Ok(kernel.is_listening(id)))? as c_int
         }
+        (IPPROTO_TCP, TCP_INFO) => dejasim::ext::unsupported(
+            "TCP_INFO was read, and the simulated TCP keeps no such figures",
+        ),
         (SOL_SOCKET, SO_BINDTODEVICE) => return Ok(Vec::new()),
         (SOL_SOCKET, SO_PEERCRED) => {
             let (user, group) = crate::process::user_and_group();

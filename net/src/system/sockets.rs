@@ -1,7 +1,7 @@
 //! The calls that make a socket, set it up and connect it.
 
-use std::io;
 use std::net::Shutdown;
+use std::{io, mem};
 
 use dejasim::ext;
 use libc::*;
@@ -63,6 +63,7 @@ pub(super) unsafe fn operate(number: i64, arguments: Arguments) -> Option<Answer
         SYS_bind | SYS_listen | SYS_connect | SYS_getsockname | SYS_getpeername
         | SYS_getsockopt | SYS_setsockopt | SYS_fchmod | SYS_shutdown => set_up,
         SYS_accept | SYS_accept4 => accept,
+        SYS_fstat | SYS_newfstatat | SYS_statx => describe,
         SYS_write | SYS_writev | SYS_sendto | SYS_sendmsg => transfers::write,
         SYS_read | SYS_readv | SYS_recvfrom | SYS_recvmsg => transfers::read,
         // Callers of these fall back to the plain ones.
@@ -118,6 +119,23 @@ unsafe fn control(socket: &Socket, number: i64, [_, command, value, ..]: Argumen
         }
         _ => fail(ENOTTY),
     }
+}
+
+unsafe fn describe(_: &Socket, number: i64, [_, a, b, _, c, _]: Arguments) -> Answer {
+    const MODE: mode_t = S_IFSOCK | 0o777;
+    // SAFETY: the caller passes room for the structure, for which zeroes are valid.
+    unsafe {
+        if number == SYS_statx {
+            let mut status: statx = mem::zeroed();
+            (status.stx_mask, status.stx_mode) = (STATX_BASIC_STATS, MODE as u16);
+            (c as *mut statx).write(status);
+        } else {
+            let mut status: stat = mem::zeroed();
+            status.st_mode = MODE;
+            (if number == SYS_fstat { a } else { b } as *mut stat).write(status);
+        }
+    }
+    Ok(0)
 }
 
 unsafe fn accept(socket: &Socket, number: i64, [_, name, size, flags, ..]: Arguments) -> Answer {

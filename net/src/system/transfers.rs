@@ -99,16 +99,25 @@ unsafe fn receive(
     size: usize,
 ) -> io::Result<(usize, bool)> {
     let (peek, mut bytes) = (flags as c_int & MSG_PEEK != 0, Vec::new());
-    let mut keep = |part: &[u8]| bytes.extend(part);
     let from = match socket.family_and_kind()?.1 {
         Kind::Datagram => encode(&waiting(socket, Direction::Read, flags, |wait| {
-            socket.receive(wait, peek, &mut keep)
+            socket.receive(wait, peek, &mut |part| bytes.extend(part))
         })?),
         Kind::Stream => {
-            let room = buffers.iter().map(|part| part.iov_len).sum();
-            waiting(socket, Direction::Read, flags, |wait| {
-                socket.read(wait, peek, room, &mut keep)
-            })?;
+            let room: usize = buffers.iter().map(|part| part.iov_len).sum();
+            let wants_all = flags as c_int & MSG_WAITALL != 0 && !peek;
+            loop {
+                let read = waiting(socket, Direction::Read, flags, |wait| {
+                    socket.read(wait, peek, room - bytes.len(), &mut |part| {
+                        bytes.extend(part)
+                    })
+                });
+                match read {
+                    Ok(1..) if wants_all && bytes.len() < room => {}
+                    Err(error) if bytes.is_empty() => return Err(error),
+                    _ => break,
+                }
+            }
             Vec::new()
         }
     };

@@ -81,3 +81,21 @@ fn a_real_server_is_never_reached() {
     real.set_nonblocking(true).unwrap();
     assert_eq!(real.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }
+
+#[dejasim::test]
+async fn a_receive_that_waits_for_all_goes_on_until_the_end() {
+    use std::os::fd::AsRawFd;
+    let (near, mut far) = std::os::unix::net::UnixStream::pair().unwrap();
+    let job = spawn_blocking(move || {
+        let mut room = [0u8; 4];
+        let (fd, start) = (near.as_raw_fd(), room.as_mut_ptr().cast());
+        // SAFETY: the buffer has that length.
+        [(); 2].map(|()| unsafe { libc::recv(fd, start, 4, libc::MSG_WAITALL) })
+    });
+    for _ in 0..3 {
+        far.write_all(b"ab").unwrap();
+        dejasim::time::sleep(SECOND).await;
+    }
+    drop(far);
+    assert_eq!(job.await.unwrap(), [4, 2]);
+}

@@ -22,6 +22,8 @@ pub struct AsyncFd<T: AsRawFd> {
 pub struct AsyncFdReadyGuard<'a, T: AsRawFd> {
     owner: &'a AsyncFd<T>,
     ready: Ready,
+    /// The counts of events by direction, when it was made.
+    events: [u32; 2],
 }
 
 /// Like [`AsyncFdReadyGuard`], with mutable access.
@@ -30,6 +32,8 @@ pub struct AsyncFdReadyGuard<'a, T: AsRawFd> {
 pub struct AsyncFdReadyMutGuard<'a, T: AsRawFd> {
     owner: &'a mut AsyncFd<T>,
     ready: Ready,
+    /// The counts of events by direction, when it was made.
+    events: [u32; 2],
 }
 
 /// The operation would have blocked.
@@ -152,7 +156,7 @@ macro_rules! guard {
         impl<T: AsRawFd> AsyncFd<T> {
             /// Waits for any of the events in `interest`.
             pub async fn $ready(&$($mutable)? self, interest: Interest) -> io::Result<$guard<'_, T>> {
-                Ok($guard { ready: self.source.ready(interest).await?, owner: self })
+                Ok($guard { ready: self.source.ready(interest).await?, events: self.source.events(), owner: self })
             }
 
             /// Waits until a read would not block.
@@ -167,12 +171,12 @@ macro_rules! guard {
 
             /// Ready once a read would not block.
             pub fn $poll_read<'a>(&'a $($mutable)? self, cx: &mut Context<'_>) -> Poll<io::Result<$guard<'a, T>>> {
-                self.source.poll_ready(cx, Interest::READABLE).map_ok(|ready| $guard { ready, owner: self })
+                self.source.poll_ready(cx, Interest::READABLE).map_ok(|ready| $guard { ready, events: self.source.events(), owner: self })
             }
 
             /// Ready once a write would not block.
             pub fn $poll_write<'a>(&'a $($mutable)? self, cx: &mut Context<'_>) -> Poll<io::Result<$guard<'a, T>>> {
-                self.source.poll_ready(cx, Interest::WRITABLE).map_ok(|ready| $guard { ready, owner: self })
+                self.source.poll_ready(cx, Interest::WRITABLE).map_ok(|ready| $guard { ready, events: self.source.events(), owner: self })
             }
         }
 
@@ -184,11 +188,11 @@ macro_rules! guard {
 
             /// Says that part of the readiness is used up.
             pub fn clear_ready_matching(&mut self, ready: Ready) {
-                // The socket's own state still counts, so what came since the guard was made is kept.
+                // What came since the guard was made is kept.
                 let cleared = self.ready & ready;
                 for (direction, was_ready) in [(Direction::Read, cleared.is_readable()), (Direction::Write, cleared.is_writable())] {
-                    if was_ready {
-                        self.owner.source.assume(direction, false);
+                    if was_ready && self.owner.source.socket.events(direction) == self.events[direction as usize] {
+                        self.owner.source.clear_readiness(direction);
                     }
                 }
                 self.ready = self.ready - ready;

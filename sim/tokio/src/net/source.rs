@@ -116,6 +116,16 @@ impl Source {
         self.assumed[direction as usize].store(ready, Relaxed);
     }
 
+    pub fn clear_readiness(&self, direction: Direction) {
+        self.assume(direction, false);
+        self.socket.clear_readiness(direction);
+    }
+
+    #[cfg(unix)]
+    pub fn events(&self) -> [u32; 2] {
+        [Direction::Read, Direction::Write].map(|direction| self.socket.events(direction))
+    }
+
     fn readiness(&self, interest: Interest) -> Result<Ready> {
         let mut state = self.socket.readiness()?;
         for (direction, ready) in [
@@ -241,8 +251,7 @@ impl Source {
         }
         let result = f();
         for direction in directions(interest).filter(|_| would_block(&result)) {
-            self.assume(direction, false);
-            self.socket.clear_readiness(direction);
+            self.clear_readiness(direction);
         }
         result
     }
@@ -292,7 +301,7 @@ fn directions(interest: Interest) -> impl Iterator<Item = Direction> {
 }
 
 #[cfg(unix)]
-const REAL_DESCRIPTOR: &str = "a real socket or file was handed to tokio's reactor, and no seed decides when it is ready; make the socket inside the test, or use tokio::fs for a file";
+const REAL_DESCRIPTOR: &str = "a real socket or file was handed to tokio's reactor, and no seed decides when it is ready; only stream and datagram sockets that the test itself makes are simulated, and a file needs tokio::fs";
 
 #[cfg(unix)]
 impl Source {
