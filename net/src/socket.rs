@@ -14,6 +14,7 @@ use crate::kernel::errno::{self, Errno};
 use crate::kernel::{self, Id, Kernel};
 pub use crate::kernel::{Family, Kind, Readiness, Setting};
 use crate::names::{Addresses, no_address};
+use crate::waiters::Waiters;
 
 /// A handle to a simulated socket, with BSD's operations. The socket closes with its last clone.
 ///
@@ -67,6 +68,14 @@ impl Family {
             Address::Ip(_) => Family::V6,
             _ => Family::Unix,
         }
+    }
+}
+
+#[inline]
+fn waiters(kernel: &mut Kernel, id: Id, direction: Direction) -> &mut Waiters {
+    match direction {
+        Direction::Read => &mut kernel.sockets[id].readers,
+        Direction::Write => &mut kernel.sockets[id].writers,
     }
 }
 
@@ -166,10 +175,7 @@ impl Socket {
             (Ok(value), _) => Ok(Some(value)),
             (Err(Errno::WouldBlock), Some(cx)) => {
                 ext::waiting_for(what, None);
-                match direction {
-                    Direction::Read => kernel.sockets[id].readers.add(cx.waker()),
-                    Direction::Write => kernel.sockets[id].writers.add(cx.waker()),
-                }
+                waiters(kernel, id, direction).add(cx.waker());
                 Ok(None)
             }
             (Err(errno), _) => Err(errno),
@@ -342,20 +348,14 @@ impl Socket {
     /// Makes it count as not ready in `direction` until the next event.
     pub fn clear_readiness(&self, direction: Direction) {
         _ = self.with(|kernel, id| {
-            match direction {
-                Direction::Read => kernel.sockets[id].readers.muted = true,
-                Direction::Write => kernel.sockets[id].writers.muted = true,
-            }
+            waiters(kernel, id, direction).muted = true;
             Ok(())
         });
     }
 
     /// A count that changes whenever something happens in `direction`.
     pub fn events(&self, direction: Direction) -> u32 {
-        let count = self.with(|kernel, id| match direction {
-            Direction::Read => Ok(kernel.sockets[id].readers.events),
-            Direction::Write => Ok(kernel.sockets[id].writers.events),
-        });
+        let count = self.with(|kernel, id| Ok(waiters(kernel, id, direction).events));
         count.unwrap_or(0)
     }
 

@@ -20,7 +20,7 @@ impl Group {
     #[track_caller]
     pub fn current() -> Group {
         current::with("Group::current", |world| {
-            let index = world.tasks.running_mut().map(|task| task.group);
+            let index = world.tasks.running().map(|task| task.group);
             Group {
                 run_id: world.run_id,
                 index: index.unwrap_or(world.nodes[0].default_group),
@@ -34,8 +34,9 @@ impl Group {
     pub fn outermost() -> Group {
         current::with("Group::outermost", |world| {
             let process = world
-                .task()
-                .and_then(|slot| world.groups.process_of(world.tasks[slot].group));
+                .tasks
+                .running()
+                .and_then(|task| world.groups.process_of(task.group));
             Group {
                 run_id: world.run_id,
                 index: process.unwrap_or(world.node().group),
@@ -142,7 +143,7 @@ impl Group {
     /// another ends, so it suits [`block_on`](super::ext::block_on). This looks at every task.
     pub fn poll_empty(self) -> Poll<()> {
         let waits = self.with(|world| {
-            let running = world.tasks.running_mut()?.handle;
+            let running = world.tasks.running()?.handle;
             let is_other = |(_, task): (_, &Task)| {
                 task.handle != running
                     && task.state != State::Gone

@@ -9,9 +9,10 @@ use std::task::{Context, Poll, Waker};
 use pin_project_lite::pin_project;
 use spin::mutex::SpinMutex;
 
+use super::ext;
 use super::pool::{OnPool, ThreadPool};
 use crate::world::panics::{self, Teardown, message_of};
-use crate::world::tasks::{Body, BoxedBody, Spawn, Wait};
+use crate::world::tasks::{Body, BoxedBody, Spawn};
 use crate::world::waker::TaskRef;
 use crate::world::{Site, World, current};
 
@@ -166,7 +167,7 @@ fn abandon_current_panic() {
     current::try_with(|world| {
         world
             .tasks
-            .running_mut()
+            .running()
             .map(|task| task.number)
             .map(|task| world.abandon_panic(task))
     });
@@ -306,11 +307,7 @@ impl<T> Future for JoinHandle<T> {
         if let Stage::Running(joiner) = &mut *stage {
             let replaced = joiner.replace(waker);
             drop((stage, replaced));
-            let wait = Wait {
-                what: "the end of a task",
-                site: Some(self.site),
-            };
-            current::try_with(|world| world.tasks.running_mut().map(|task| task.wait = Some(wait)));
+            ext::waiting_for("the end of a task", Some(self.site));
             return Poll::Pending;
         }
         let finished = std::mem::replace(&mut *stage, Stage::Closed);

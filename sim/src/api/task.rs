@@ -36,7 +36,7 @@ pub fn spawn_blocking<T: 'static>(job: impl FnOnce() -> T + 'static) -> JoinHand
 
 /// The id of the task that is running, if one is.
 pub fn try_id() -> Option<Id> {
-    current::try_with(|world| world.tasks.running_mut().map(|task| Id(task.number))).flatten()
+    current::try_with(|world| world.tasks.running().map(|task| Id(task.number))).flatten()
 }
 
 /// Lets the scheduler pick again. It may pick this task.

@@ -177,7 +177,7 @@ impl SleepSpan {
     #[cold]
     fn note(&self, mut kind: EventKind, deadline: Instant) {
         current::try_with(|world| {
-            let is_cancelled = world.tasks.running_mut().is_none_or(|task| task.cancelled);
+            let is_cancelled = world.tasks.running().is_none_or(|task| task.cancelled);
             if kind == EventKind::TimeoutMet && (is_cancelled || std::thread::panicking()) {
                 kind = EventKind::TimeoutDropped;
             }

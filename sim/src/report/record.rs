@@ -241,7 +241,7 @@ impl World {
         if self.recorder.wants(kind) {
             let site = self
                 .tasks
-                .running_mut()
+                .running()
                 .filter(|_| kind == EventKind::Run)
                 .map(|task| task.site);
             self.trace(kind, site, 0, 0, format_args!(""));

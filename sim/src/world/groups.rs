@@ -157,7 +157,7 @@ impl World {
     /// since unwinding it could poison a lock that it shares with the test.
     #[inline]
     pub(super) fn has_lost_its_process(&mut self) -> bool {
-        let (task, groups) = (&self.tasks[self.tasks.current()], &self.groups);
+        let (task, groups) = (self.tasks.own(), &self.groups);
         task.cancelled
             && !task.is_job
             && (groups.process_of(task.group)).is_some_and(|process| groups.is_dead(process))
